@@ -1,0 +1,1 @@
+"""The `maritime-data` command: thin click commands over the public API."""

@@ -1,0 +1,84 @@
+"""What the benchmarks share: where the real data and the peers are, and how things are timed."""
+
+from __future__ import annotations
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("MARITIME_DATA_SHARED", ROOT.parent / "shared" / "data"))
+PEERS = Path(os.environ.get("MARITIME_DATA_PEERS", ROOT / ".venv-peers")) / "bin" / "python"
+"""The Python of the environment that `make peers` builds from benchmarks/peers/requirements.txt."""
+COMMAND = [sys.executable, "-m", "maritime_data_cli"]
+
+ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+NO_TELEMETRY = {"ALBUMENTATIONS_NO_TELEMETRY": "1", "NO_ALBUMENTATIONS_UPDATE": "1"}
+
+
+class Run(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float
+    """Peak resident memory of the largest process."""
+    output: str
+
+
+def run(command: Sequence[object]) -> Run:
+    """Time a whole command, start-up included."""
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
+        start = time.perf_counter()
+        environment = os.environ | ONE_THREAD | NO_TELEMETRY
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, env=environment)
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - start
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        errors.seek(0)
+        if process.returncode:
+            raise SystemExit(f"{command} failed:\n{errors.read().decode()[-3000:]}")
+        return Run(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, output.read().decode())
+
+
+def run_ours(*arguments: object) -> Run:
+    return run([*COMMAND, *arguments])
+
+
+def run_peer(script: str, *arguments: object) -> Run:
+    """Run benchmarks/peers/<script>.py in the peers' own environment."""
+    if not PEERS.exists():
+        raise SystemExit("The peers are not installed. Run `make peers`.")
+    return run([PEERS, ROOT / "benchmarks" / "peers" / f"{script}.py", *arguments])
+
+
+def median_ms(action: Callable[[int], object], repeats: int) -> float:
+    """The median time of `action(0)`, `action(1)`, ... after one call to warm up."""
+    action(repeats)
+    times = []
+    for index in range(repeats):
+        start = time.perf_counter()
+        action(index)
+        times.append(time.perf_counter() - start)
+    return 1000 * sorted(times)[repeats // 2]
+
+
+@contextmanager
+def workspace() -> Iterator[Path]:
+    """A scratch folder that also holds the cache, so that every run starts cold."""
+    with tempfile.TemporaryDirectory(prefix="maritime-benchmark-") as folder:
+        os.environ["MARITIME_DATA_CACHE"] = f"{folder}/cache"
+        yield Path(folder)
+
+
+def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Print Markdown, ready for the docs."""
+    for row in (header, ["---"] * len(header), *rows):
+        print(
+            "| " + " | ".join(f"{c:.3g}" if isinstance(c, float) else str(c) for c in row) + " |", flush=True
+        )

@@ -1,0 +1,46 @@
+"""Samples, objects, class tables and the dataset folder. This package imports no sibling."""
+
+from .camera import Calibration, Horizon, Perspective
+from .classes import BACKGROUND, ClassInfo, ClassTable
+from .errors import DataError, MissingExtraError, Problem, UsageError
+from .folder import Dataset, Entry, open_dataset
+from .images import ImageFile
+from .manifest import FORMAT_VERSION, Manifest, Source, Step
+from .objects import Object
+from .pastes import Cutout, Donor, Part, Paste, Patch
+from .sample import TRAIN, Record, Sample
+from .types import BoolMask, Box, ClassMask, Pixels
+
+__all__ = [
+    "BACKGROUND",
+    "FORMAT_VERSION",
+    "TRAIN",
+    "BoolMask",
+    "Box",
+    "Calibration",
+    "ClassInfo",
+    "ClassMask",
+    "ClassTable",
+    "Cutout",
+    "DataError",
+    "Dataset",
+    "Donor",
+    "Entry",
+    "Horizon",
+    "ImageFile",
+    "Manifest",
+    "MissingExtraError",
+    "Object",
+    "Part",
+    "Paste",
+    "Patch",
+    "Perspective",
+    "Pixels",
+    "Problem",
+    "Record",
+    "Sample",
+    "Source",
+    "Step",
+    "UsageError",
+    "open_dataset",
+]

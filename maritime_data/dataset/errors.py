@@ -1,0 +1,51 @@
+"""Errors that name the file, the place in it, the cause and the remedy."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+
+
+class Problem(msgspec.Struct, frozen=True):
+    """One fault in a user's data."""
+
+    file: str
+    cause: str
+    remedy: str
+    place: str = ""
+
+    def __str__(self) -> str:
+        where = ", ".join(part for part in (self.file, self.place) if part)
+        text = f"{self.cause.rstrip('.')}. {self.remedy}"
+        return f"{where}: {text}" if where else text
+
+
+class DataError(ValueError):
+    """The data cannot be used. `problems` lists every fault that was found."""
+
+    def __init__(self, problems: Iterable[Problem], advice: str = "") -> None:
+        self.problems = tuple(problems)
+        self.advice = advice
+        super().__init__(self.problems, advice)
+
+    @classmethod
+    def of(cls, file: Path | str, cause: str, remedy: str, place: str = "") -> DataError:
+        """An error with a single problem."""
+        return cls([Problem(str(file), cause, remedy, place)])
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [*map(str, self.problems), self.advice]))
+
+
+class UsageError(ValueError):
+    """An argument makes no sense, whatever the data. The message says what to pass instead."""
+
+
+class MissingExtraError(ImportError):
+    """A feature needs libraries that one of the package's extras installs."""
+
+    @classmethod
+    def of(cls, feature: str, extra: str) -> MissingExtraError:
+        return cls(f'{feature} needs the `{extra}` extra. In the clone, run: pip install ".[{extra}]"')

@@ -1,0 +1,188 @@
+"""Image and mask files: what their headers say, and the fastest exact way in and out."""
+
+from __future__ import annotations
+
+import hashlib
+import io
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import cv2
+import kornia_rs
+import numpy as np
+from isal import isal_zlib
+from PIL import ExifTags, Image
+
+from .errors import DataError
+from .limits import MAX_PIXELS
+from .types import ClassMask, Pixels
+
+IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".jfif", ".png", ".webp", ".bmp", ".tif", ".tiff"})
+
+_SUFFIXES = {"JPEG": ".jpg", "MPO": ".jpg", "PNG": ".png", "WEBP": ".webp", "BMP": ".bmp", "TIFF": ".tif"}
+_FORMATS = ("JPEG", "PNG", "BMP", "WEBP", "TIFF")
+_PNG_START, _PNG_END = b"\x89PNG\r\n\x1a\n", b"IEND\xaeB`\x82"
+_ENDINGS = {".jpg": b"\xff\xd9", ".png": _PNG_END}
+_GREY, _RGB, _PALETTE = 0, 2, 3
+# EXIF orientation: whether to swap rows for columns, then the steps along rows and columns.
+_TURNS = {
+    2: (0, 1, -1),
+    3: (0, -1, -1),
+    4: (0, -1, 1),
+    5: (1, 1, 1),
+    6: (1, 1, -1),
+    7: (1, -1, -1),
+    8: (1, -1, 1),
+}
+
+
+def read_bytes(path: Path) -> bytes:
+    """A source file's content, or a DataError that says why it cannot be had."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise DataError.of(path, f"cannot be read ({error.strerror})", "Restore the file.") from error
+
+
+def check_size(width: int, height: int, file: Path | str, place: str = "") -> None:
+    """Refuse a declared or real image size before anything is allocated for it."""
+    if width < 1 or height < 1 or width * height > MAX_PIXELS:
+        cause = f"a size of {width}×{height} is outside the limit of 1 to {MAX_PIXELS:,} pixels"
+        raise DataError.of(file, cause, "Correct the size, or cut the image into tiles.", place)
+
+
+@contextmanager
+def _opened(data: bytes, name: Path | str) -> Iterator[Image.Image]:
+    """Open an image with Pillow. Whatever a codec raises in the block becomes a DataError."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # of sizes and EXIF, which are checked here
+            image = Image.open(io.BytesIO(data), formats=_FORMATS)
+            check_size(*image.size, name)
+            yield image
+    except (DataError, MemoryError):
+        raise
+    except Image.DecompressionBombError as error:
+        raise DataError.of(name, f"it has over {MAX_PIXELS:,} pixels", "Cut it into tiles.") from error
+    except Image.UnidentifiedImageError as error:
+        cause = "it is not a JPEG, PNG, WebP, BMP or TIFF image"
+        raise DataError.of(name, cause, "Replace or remove the file.") from error
+    except Exception as error:  # kornia-rs raises nothing narrower
+        raise DataError.of(name, f"the image is corrupt ({error})", "Replace or remove the file.") from error
+
+
+def _png_layout(data: bytes) -> tuple[int, int] | None:
+    """A PNG's bit depth and colour type."""
+    return (data[24], data[25]) if data.startswith(_PNG_START) else None
+
+
+def turn(array: np.ndarray, orientation: int) -> np.ndarray:
+    """Turn stored pixels, or a mask drawn on them, as an EXIF orientation asks."""
+    if orientation not in _TURNS:
+        return array
+    swap, rows, columns = _TURNS[orientation]
+    return np.ascontiguousarray((array.swapaxes(0, 1) if swap else array)[::rows, ::columns])
+
+
+def decode_image(data: bytes, name: Path | str = "") -> Pixels:
+    """(H, W, 3) RGB as stored, before any EXIF rotation. 16-bit values keep their upper byte."""
+    with _opened(data, name) as image:
+        if _png_layout(data) == (8, _RGB):
+            return np.asarray(kornia_rs.io.decode_image_png_u8(data, image.size[::-1], "rgb"))
+        if image.mode.startswith("I;16"):
+            return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
+        return np.array(image if image.mode == "RGB" else image.convert("RGB"))
+
+
+def decode_raw(data: bytes, name: Path | str = "") -> np.ndarray:
+    """A file's own values: palette indices, 8- or 16-bit grey as (H, W), or colours as (H, W, C)."""
+    with _opened(data, name) as image:
+        if _png_layout(data) in ((8, _GREY), (8, _PALETTE)):
+            return np.asarray(kornia_rs.io.decode_image_png_u8(data, image.size[::-1], "mono"))[..., 0]
+        if _png_layout(data) == (16, _GREY):
+            return np.asarray(kornia_rs.io.decode_image_png_u16(data, image.size[::-1], "mono"))[..., 0]
+        values = np.array(image)
+        return values.astype(np.uint8) if values.dtype == np.bool_ else values
+
+
+def encode_image(pixels: np.ndarray) -> bytes:
+    """A lossless PNG of (H, W, 3) RGB or (H, W, 4) RGBA."""
+    return bytes(kornia_rs.image.Image(np.ascontiguousarray(pixels)).encode("png", compress_level=1))
+
+
+def encode_preview(pixels: Pixels, quality: int = 85) -> bytes:
+    """A JPEG for people to look at."""
+    return cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+
+
+def encode_mask(mask: ClassMask, palette: np.ndarray | None = None) -> bytes:
+    """A PNG of (H, W) ids: 16-bit grey, or 8-bit with `palette` if one is given.
+
+    The chunks are laid out here, because no library joins a palette to a fast deflate.
+    """
+    height, width = mask.shape
+    lines = np.ascontiguousarray(mask, f">u{mask.itemsize}").view(np.uint8)
+    rows = np.empty((height, lines.shape[1] + 1), np.uint8)
+    rows[:, 0] = 2  # the "up" filter: a row minus the one above, mostly zeros
+    rows[0, 1:] = lines[0]
+    np.subtract(lines[1:], lines[:-1], out=rows[1:, 1:])
+    colours = palette[:256].tobytes() if palette is not None and mask.itemsize == 1 else b""
+    header = struct.pack(
+        ">IIBBBBB", width, height, 8 * mask.itemsize, _PALETTE if colours else _GREY, 0, 0, 0
+    )
+    chunks = [
+        b"IHDR" + header,
+        *[b"PLTE" + colours] * bool(colours),
+        b"IDAT" + isal_zlib.compress(rows, 1),
+        b"IEND",
+    ]
+    return _PNG_START + b"".join(
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk))
+        for chunk in chunks
+    )
+
+
+def content_hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+@dataclass(frozen=True)
+class ImageFile:
+    """An encoded image that has been checked but not decoded. Its size is the upright one."""
+
+    data: bytes = field(repr=False)
+    name: str
+    path: Path | None
+    """None if the bytes were embedded in an annotation file."""
+    suffix: str
+    """Of the format that the bytes really have."""
+    width: int
+    height: int
+    orientation: int = 1
+    """The EXIF orientation; 1 is upright."""
+
+    @classmethod
+    def open(cls, path: Path) -> ImageFile:
+        return cls.from_bytes(read_bytes(path), str(path), path)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str, path: Path | None = None) -> ImageFile:
+        """Read the header, and refuse a file that was cut short."""
+        with _opened(data, name) as image:
+            suffix, (width, height) = _SUFFIXES[str(image.format)], image.size
+            tags = image.getexif() if "exif" in image.info else {}
+            orientation = tags.get(ExifTags.Base.Orientation, 1)
+            if suffix not in _ENDINGS or not data.endswith(_ENDINGS[suffix]):
+                image.load()
+        if orientation not in _TURNS:
+            return cls(data, name, path, suffix, width, height)
+        if _TURNS[orientation][0]:
+            width, height = height, width
+        return cls(data, name, path, suffix, width, height, orientation)
+
+    def decode(self) -> Pixels:
+        """(H, W, 3) RGB, upright."""
+        return turn(decode_image(self.data, self.name), self.orientation)

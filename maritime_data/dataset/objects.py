@@ -1,0 +1,96 @@
+"""One labelled object, with a mask the size of its box."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from . import rle as run_lengths
+from .boxes import intersect, tighten, window
+from .types import BoolMask, Box
+
+Origin = Literal["polygon", "bitmap", "rectangle", "component", "machine"]
+Attributes = dict[str, bool | int | float | str]
+
+
+class Object(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
+    """An object as it was drawn: masks of one image may overlap, and have holes and parts."""
+
+    id: int
+    """Counts from 1 within a sample, and never changes."""
+    label: str
+    box: Box
+    """Tight around the mask, if there is one."""
+    rle: str | None = None
+    """The box-sized mask as a compressed COCO run-length string. None if box-only."""
+    origin: Origin | None = None
+    """Where the mask came from."""
+    crowd: bool = False
+    pasted: bool = False
+    attributes: Attributes = msgspec.field(default_factory=dict)
+    """What else the source says, such as `difficult`, `truncated` or `occluded`."""
+
+    @classmethod
+    def from_mask(
+        cls,
+        id: int,
+        label: str,
+        mask: BoolMask,
+        x: int = 0,
+        y: int = 0,
+        *,
+        origin: Origin = "bitmap",
+        **more: Any,
+    ) -> Object | None:
+        """The object in a mask whose top-left corner is at (x, y). None if the mask is empty."""
+        return cls(id, label, (0, 0, 0, 0), origin=origin, **more).with_mask(mask, x, y)
+
+    def with_mask(self, mask: BoolMask, x: int, y: int) -> Object | None:
+        """This object with another mask, and the box that goes with it. None if the mask is empty."""
+        if (tight := tighten(mask, x, y)) is None:
+            return None
+        box, pixels = tight[0], tight[1].copy()
+        pixels.flags.writeable = False
+        result = msgspec.structs.replace(self, box=box, rle=run_lengths.encode(pixels))
+        result.__dict__["mask"] = pixels
+        return result
+
+    def without(self, box: Box, hidden: BoolMask) -> Object | None:
+        """What is left once the mask `hidden`, which lies at `box`, covers it. None if nothing is."""
+        shared = intersect(self.box, box)
+        if shared is None or self.mask is None:
+            return self
+        inside, cover = window(shared, self.box), hidden[window(shared, box)]
+        if not (self.mask[inside] & cover).any():
+            return self
+        rest = self.mask.copy()
+        rest[inside] &= ~cover
+        return self.with_mask(rest, *self.box[:2])
+
+    def replace(self, **changes: Any) -> Object:
+        return msgspec.structs.replace(self, **changes)
+
+    @cached_property
+    def mask(self) -> BoolMask | None:
+        """Read-only and the size of the box. None if box-only."""
+        if self.rle is None:
+            return None
+        pixels = run_lengths.decode(self.rle, self.height, self.width)
+        pixels.flags.writeable = False
+        return pixels
+
+    @property
+    def width(self) -> int:
+        return self.box[2] - self.box[0]
+
+    @property
+    def height(self) -> int:
+        return self.box[3] - self.box[1]
+
+    @cached_property
+    def area(self) -> int:
+        """Pixels in the mask, or in the box if there is no mask."""
+        return self.width * self.height if self.mask is None else int(np.count_nonzero(self.mask))

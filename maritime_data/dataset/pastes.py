@@ -1,0 +1,133 @@
+"""The record of one paste, and the pixels that let it be drawn again or undone."""
+
+from __future__ import annotations
+
+import io
+import zipfile
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from .errors import DataError
+from .images import decode_raw, encode_image, encode_mask, read_bytes
+from .objects import Origin
+from .types import Box, ClassMask, Pixels
+
+Blend = Literal["hard", "feather", "soft"]
+Matrix = tuple[float, float, float, float, float, float]
+Triple = tuple[float, float, float]
+
+
+class Donor(msgspec.Struct, frozen=True, omit_defaults=True):
+    """The real object that a paste is a copy of."""
+
+    image: str
+    """SHA-256 of its image as it came from the source."""
+    sample: str
+    object: int
+    box: Box
+    """Where the crop lay in that image."""
+    origin: Origin
+
+    @property
+    def key(self) -> str:
+        """Names this donor in any dataset that holds its image. Bans use it."""
+        return f"{self.image}:{self.object}"
+
+
+class Part(msgspec.Struct, frozen=True):
+    """One object of a paste. A rider and a bicycle are two parts, and so are a sign and its pole."""
+
+    object: int
+    """The id that it has in the target sample."""
+    label: str
+
+
+class Paste(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """All that the renderer needs to draw a donor's crop into a sample."""
+
+    id: int
+    parts: tuple[Part, ...]
+    donor: Donor
+    matrix: Matrix
+    """(a, b, tx, c, d, ty): the crop's point (x, y) goes to (a·x + b·y + tx, c·x + d·y + ty)."""
+    foot: tuple[float, float]
+    """Where it stands in the target."""
+    scale: float
+    blend: Blend
+    perspective: str
+    """The strongest source of the target's perspective, or `none` where size did not follow one."""
+    score: float
+    """W_area · W_over, with W_area relative to its value at the bound of "small"."""
+    overlap: float = 0.0
+    """1 - W_over: 0 when it meets no other object."""
+    oddness: float = 0.0
+    """|ln| of its size against what is typical of its class at that place."""
+    flat: bool = False
+    hidden_by: tuple[int, ...] = ()
+    """Ids of the real objects that stand in front of it."""
+    gain: Triple = (1.0, 1.0, 1.0)
+    offset: Triple = (0.0, 0.0, 0.0)
+    """Each RGB channel becomes gain·value + offset, to match the target's light and haze."""
+    reflection: float = 0.0
+    """Opacity of its mirror image, which is drawn only on pixels of the classes in `mirror`."""
+    mirror: tuple[str, ...] = ()
+
+    @property
+    def label(self) -> str:
+        return self.parts[0].label
+
+
+@dataclass(frozen=True)
+class Cutout:
+    """A donor's crop. `parts` is (h, w) uint8: 0 outside it, and k on the paste's k-th part."""
+
+    pixels: Pixels
+    parts: np.ndarray
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A paste's cut-out, and the image and class mask in `box` just before it was drawn."""
+
+    cutout: Cutout
+    box: Box
+    image: Pixels
+    mask: ClassMask
+
+
+def encode_patches(patches: Mapping[int, Patch]) -> bytes:
+    """A ZIP file with a folder of PNGs for each paste id."""
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        for id, patch in patches.items():
+            members = {
+                "donor.png": encode_image(patch.cutout.pixels),
+                "parts.png": encode_mask(patch.cutout.parts),
+                "covered-image.png": encode_image(patch.image),
+                "covered-mask.png": encode_mask(patch.mask),
+                "box.json": msgspec.json.encode(patch.box),
+            }
+            for name, data in members.items():
+                archive.writestr(zipfile.ZipInfo(f"{id}/{name}"), data)
+    return buffer.getvalue()
+
+
+def read_patches(path: Path, ids: list[int]) -> dict[int, Patch]:
+    data, patches = read_bytes(path), {}
+    try:
+        with zipfile.ZipFile(io.BytesIO(data)) as archive:
+            for id in ids:
+                donor, parts, image, mask = (
+                    decode_raw(archive.read(f"{id}/{name}.png"), path)
+                    for name in ("donor", "parts", "covered-image", "covered-mask")
+                )
+                box = msgspec.json.decode(archive.read(f"{id}/box.json"), type=Box)
+                patches[id] = Patch(Cutout(donor, parts), box, image, mask)
+    except (zipfile.BadZipFile, KeyError, msgspec.DecodeError) as error:
+        raise DataError.of(path, f"the patches are corrupt ({error})", "Build the dataset again.") from error
+    return patches

@@ -1,0 +1,154 @@
+"""The one type that readers yield and that writers, transforms and models take."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from .camera import Calibration, Perspective
+from .errors import DataError, UsageError
+from .images import ImageFile, content_hash, decode_image, decode_raw, read_bytes
+from .objects import Object
+from .pastes import Paste, Patch, read_patches
+from .types import ClassMask, Pixels
+
+Labels = Literal["masks", "boxes", "none"]
+TRAIN = "train"
+
+
+class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A line of `samples/<split>.jsonl`: everything about an image but its pixels."""
+
+    id: str
+    split: str
+    width: int
+    height: int
+    suffix: str
+    """The image is `images/<split>/<id><suffix>`."""
+    hash: str
+    """SHA-256 of that file."""
+    labels: Labels
+    original: str | None = None
+    """SHA-256 of the source's file, where pasting or EXIF rotation replaced it."""
+    source: str = ""
+    """The name of an entry in the dataset's `sources`."""
+    group: str | None = None
+    """The burst, video or drive that it belongs to."""
+    objects: tuple[Object, ...] = ()
+    calibration: Calibration | None = None
+    perspective: Perspective | None = None
+    pastes: tuple[Paste, ...] = ()
+    """In the order in which they were drawn."""
+    covered: tuple[Object, ...] = ()
+    """The real objects that pastes cut or hid, as they were before."""
+    note: str = ""
+    """Why it has fewer pastes than were asked for, or why they ignore perspective."""
+
+    @property
+    def source_hash(self) -> str:
+        """Identifies the photograph across datasets, whatever was pasted on it."""
+        return self.original or self.hash
+
+
+class Sample(Record, frozen=True, kw_only=True, dict=True, eq=False):
+    """A record with its pixels, which are decoded when first asked for."""
+
+    image_from: Pixels | ImageFile | Path
+    """An array, a source's file, or a dataset's file (which is upright)."""
+    mask_from: ClassMask | Path
+    patches_from: dict[int, Patch] | Path | None = None
+
+    @classmethod
+    def create(
+        cls,
+        image: Pixels | ImageFile,
+        mask: ClassMask,
+        objects: Iterable[Object] = (),
+        *,
+        id: str = "",
+        split: str = TRAIN,
+        labels: Labels = "masks",
+        **more: Any,
+    ) -> Sample:
+        """A sample from an (H, W, 3) uint8 RGB array or an image file, and its (H, W) class mask."""
+        if isinstance(image, ImageFile):
+            size, suffix, digest = (image.height, image.width), image.suffix, content_hash(image.data)
+        elif image.ndim == 3 and image.shape[2] == 3 and image.dtype == np.uint8:
+            size, suffix, digest = image.shape[:2], ".png", ""
+        else:
+            raise UsageError(f"The image must be (H, W, 3) uint8 RGB, not {image.shape} {image.dtype}.")
+        if mask.shape != size:
+            raise UsageError(f"The mask must have the image's shape {size}, not {mask.shape}.")
+        return cls(
+            id=id,
+            split=split,
+            width=size[1],
+            height=size[0],
+            suffix=suffix,
+            hash=digest,
+            labels=labels,
+            objects=tuple(objects),
+            image_from=image,
+            mask_from=mask,
+            **more,
+        )
+
+    @cached_property
+    def image(self) -> Pixels:
+        """(H, W, 3) uint8 RGB."""
+        source = self.image_from
+        if isinstance(source, Path):
+            return self._sized(decode_image(read_bytes(source), source), source)
+        return source.decode() if isinstance(source, ImageFile) else source
+
+    @cached_property
+    def mask(self) -> ClassMask:
+        """(H, W) class ids."""
+        source = self.mask_from
+        if not isinstance(source, Path):
+            return source
+        ids = self._sized(decode_raw(read_bytes(source), source), source)
+        if ids.ndim != 2:
+            raise DataError.of(source, "the mask holds colours, not class ids", "Save it as a palette PNG.")
+        return ids
+
+    @cached_property
+    def patches(self) -> dict[int, Patch]:
+        """Each paste's cut-out and what it covered, by paste id."""
+        if isinstance(self.patches_from, Path):
+            return read_patches(self.patches_from, [paste.id for paste in self.pastes])
+        return self.patches_from or {}
+
+    def _sized(self, array: np.ndarray, path: Path) -> np.ndarray:
+        if array.shape[:2] != (self.height, self.width):
+            cause = f"it is {array.shape[1]}×{array.shape[0]}, but its record says {self.width}×{self.height}"
+            raise DataError.of(path, cause, "Restore the file, or convert the source again.")
+        return array
+
+    def replace(
+        self, *, image: Pixels | None = None, mask: ClassMask | None = None, **changes: Any
+    ) -> Sample:
+        """A copy with other pixels or fields. What is unchanged is shared, and not decoded again."""
+        if image is not None:
+            height, width = image.shape[:2]
+            new = {"width": width, "height": height, "suffix": ".png", "hash": ""}
+            changes = {**new, "image_from": image, "original": self.source_hash or None, **changes}
+        if mask is not None:
+            changes["mask_from"] = mask
+        result = msgspec.structs.replace(self, **changes)
+        result.__dict__.update({k: v for k, v in self.__dict__.items() if f"{k}_from" not in changes})
+        return result
+
+    def record(self) -> Record:
+        return Record(**{name: getattr(self, name) for name in Record.__struct_fields__})
+
+    def __repr__(self) -> str:
+        size = f"{self.width}×{self.height}"
+        return (
+            f"Sample({self.split}/{self.id}, {size}, {len(self.objects)} objects, {len(self.pastes)} pastes)"
+        )

@@ -1,0 +1,13 @@
+"""Random generators that depend on names alone, never on order, process or time."""
+
+from __future__ import annotations
+
+import hashlib
+
+import numpy as np
+
+
+def generator(*key: int | str) -> np.random.Generator:
+    """The generator for a key such as (seed, epoch, sample id)."""
+    digest = hashlib.sha256("\0".join(map(str, key)).encode()).digest()
+    return np.random.default_rng(int.from_bytes(digest[:16]))

@@ -1,0 +1,41 @@
+"""What a class name says about its objects."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from functools import cache
+from importlib.resources import files
+from typing import Literal
+
+import msgspec
+
+Kind = Literal["thing", "stuff", "flat"]
+Role = Literal[
+    "background", "water", "ground", "sky", "land", "ego", "vessel", "pole", "mounted", "rider", "mount"
+]
+
+
+class Meaning(msgspec.Struct, frozen=True):
+    kind: Kind | None = None
+    role: Role | None = None
+
+
+def plain_name(name: str) -> str:
+    """A name without case, punctuation or a plural ending: `Traffic_Signs` is `traffic sign`."""
+    return re.sub(r"(?<=\w[^\Wsu])s$", "", " ".join(re.findall(r"[^\W_]+", name.casefold())))
+
+
+@cache
+def _meanings() -> dict[str, Meaning]:
+    table = tomllib.loads(files(__package__).joinpath("vocabulary.toml").read_text("utf-8"))
+    return {
+        plain_name(name): msgspec.convert(row, Meaning) for row in table["entry"] for name in row["names"]
+    }
+
+
+@cache
+def meaning_of(name: str) -> Meaning:
+    """The kind and role that a name implies. Both are None for a name that is not in the vocabulary."""
+    plain = plain_name(name)
+    return _meanings().get(plain) or _meanings().get(plain.rpartition(" ")[2], Meaning())

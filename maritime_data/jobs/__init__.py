@@ -1,0 +1,24 @@
+"""Running per-image work in parallel, into outputs that are safe to kill."""
+
+from .files import cache_folder, link_file, walk_files, write_file
+from .runner import Progress, Runner, WorkerError
+from .staging import Stage, staged
+from .writer import Images, Summary, Tally, id_key, write_dataset, write_sample
+
+__all__ = [
+    "Images",
+    "Progress",
+    "Runner",
+    "Stage",
+    "Summary",
+    "Tally",
+    "WorkerError",
+    "cache_folder",
+    "id_key",
+    "link_file",
+    "staged",
+    "walk_files",
+    "write_dataset",
+    "write_file",
+    "write_sample",
+]

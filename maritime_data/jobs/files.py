@@ -1,0 +1,80 @@
+"""Small file operations that every writing command shares."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import os
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from .. import __version__
+
+
+def _vacate(path: Path) -> None:
+    """An interrupted run may have left a link to a source here: never write through it."""
+    path.unlink(missing_ok=True)
+    if not path.parent.is_dir():
+        path.parent.mkdir(parents=True, exist_ok=True)
+
+
+def write_file(path: Path, data: bytes) -> None:
+    """Write a file inside a staged output, making its folders."""
+    _vacate(path)
+    path.write_bytes(data)
+
+
+def link_file(path: Path, target: Path) -> None:
+    """Make a hard link, or a symbolic one where the system allows no hard link to `target`."""
+    _vacate(path)
+    real = target.resolve() if target.is_symlink() else target
+    try:
+        path.hardlink_to(real)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        path.symlink_to(real.absolute())
+
+
+def walk_files(root: Path) -> Iterator[tuple[str, str]]:
+    """Yield (path from `root`, full path) for each file below it, in order, following links once."""
+    seen: set[str] = set()
+    for folder, children, names in os.walk(root, followlinks=True):
+        seen.add(os.path.realpath(folder))
+        children[:] = sorted(c for c in children if os.path.realpath(f"{folder}/{c}") not in seen)
+        prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
+        for name in sorted(names):
+            yield prefix + name, f"{folder}/{name}"
+
+
+def stamp(path: Path | str) -> str:
+    """Changes whenever a file does. The time of its last status change is left out, as linking moves it."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 (called for every file of a source, so no Path is built)
+    except OSError:
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ino}"
+
+
+def stamp_tree(root: Path) -> str:
+    """Changes whenever a file below `root` is added, removed or written."""
+    digest = hashlib.sha256(stamp(root).encode() if root.is_file() else b"")
+    for name, path in walk_files(root):
+        digest.update(os.fsencode(f"{name}\0{stamp(path)}\0"))
+    return digest.hexdigest()
+
+
+@cache
+def code_stamp() -> str:
+    """Changes with this package's code, so that no work or cache outlives the code that made it."""
+    package = Path(__file__).parents[1]
+    stamps = [stamp(path) for name, path in walk_files(package) if name.endswith((".py", ".toml", ".csv"))]
+    return hashlib.sha256(f"{__version__}{stamps}".encode()).hexdigest()
+
+
+def cache_folder() -> Path:
+    """Where derived data is kept. Anything in it may be deleted while nothing runs."""
+    if chosen := os.environ.get("MARITIME_DATA_CACHE"):
+        return Path(chosen).absolute()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache").absolute() / "maritime-data"

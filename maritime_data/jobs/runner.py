@@ -1,0 +1,172 @@
+"""The one executor: a function mapped over items, in this process, in several, or on Dask."""
+
+from __future__ import annotations
+
+import multiprocessing
+import os
+import signal
+import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, TypeVar
+
+import cv2
+
+from ..dataset import MissingExtraError, UsageError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+Progress = Callable[[str, int, int], None]
+"""Called with a stage's label, the items done and the items in all."""
+
+MAX_CHUNK = 16
+"""Items in one message to a worker: enough to hide its cost, few enough to lose little to a kill."""
+CHUNKS_AHEAD = 4
+"""Chunks queued for each worker, which bounds memory."""
+
+_installed: Callable[[Any], Any]
+
+
+class WorkerError(RuntimeError):
+    """A worker process died, or the cluster went away."""
+
+
+@dataclass(frozen=True)
+class Runner:
+    """Where per-image work runs. Results come in order, and never depend on these settings."""
+
+    workers: int | None = None
+    """Local processes. None is one for each core."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler whose workers share this file system."""
+    progress: Progress | None = None
+
+    def __post_init__(self) -> None:
+        if self.workers is not None and self.workers < 1:
+            raise UsageError(f"workers must be at least 1, not {self.workers}.")
+
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], total: int, label: str, done: int = 0
+    ) -> Iterator[Result]:
+        """Stream `function(item)`. Both must pickle. `done` of the `total` are behind us, not in `items`."""
+        report = self.progress or (lambda *_: None)
+        report(label, done, total)
+        for count, result in enumerate(self._results(function, items, total - done), done + 1):
+            report(label, count, total)
+            yield result
+
+    def _results(
+        self, function: Callable[[Item], Result], items: Iterable[Item], count: int
+    ) -> Iterator[Result]:
+        workers = min(self.workers or _cores(), count)
+        if self.scheduler:
+            pool = _cluster(self.scheduler, function)
+        elif workers > 1 and not multiprocessing.current_process().daemon:
+            pool = _processes(workers, function)
+        else:
+            yield from map(function, items)
+            return
+        with pool as (submit, workers):
+            size = max(1, min(MAX_CHUNK, count // (workers * CHUNKS_AHEAD * 2)))
+            remaining = iter(items)
+            chunks = iter(lambda: list(islice(remaining, size)), [])
+            pending = deque(map(submit, islice(chunks, workers * CHUNKS_AHEAD)))
+            while pending:
+                results = pending.popleft().result()
+                pending.extend(map(submit, islice(chunks, 1)))
+                yield from results
+
+
+Pool = tuple[Callable[[list[Any]], "Future[list[Any]]"], int]
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _apply(function: Callable[[Item], Result], chunk: list[Item]) -> list[Result]:
+    return [function(item) for item in chunk]
+
+
+def _apply_installed(chunk: list[Any]) -> list[Any]:
+    return _apply(_installed, chunk)
+
+
+def _install(function: Callable[[Any], Any]) -> None:
+    """Prepare a worker: it gets the function once, leaves Ctrl-C to its parent, and dies with it."""
+    global _installed
+    _installed = function
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    cv2.setNumThreads(0)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
+
+
+@contextmanager
+def _processes(workers: int, function: Callable[[Any], Any]) -> Iterator[Pool]:
+    # Forking costs no imports and needs no `__main__` guard, but OpenCV's threads do not survive it.
+    context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    threads = cv2.getNumThreads()
+    cv2.setNumThreads(0)
+    executor = ProcessPoolExecutor(workers, context, _install, (function,))
+    try:
+        yield (lambda chunk: executor.submit(_apply_installed, chunk)), workers
+    except BrokenExecutor as error:
+        cause = "A worker process died, perhaps for want of memory"
+        raise WorkerError(
+            f"{cause}. Run the command again to resume, with fewer --workers if need be."
+        ) from error
+    finally:
+        executor.shutdown(cancel_futures=True)
+        cv2.setNumThreads(threads)
+
+
+@contextmanager
+def _cluster(address: str, function: Callable[[Any], Any]) -> Iterator[Pool]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as error:
+        raise MissingExtraError.of("--scheduler", "cluster") from error
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise WorkerError(f"No Dask scheduler answers at {address} ({error}). Start one there.") from error
+    with client:
+        client.wait_for_workers(1)
+        executor = client.get_executor(pure=False)
+        # As a task's result, the function reaches each worker once, and again after a worker's death.
+        shared = client.submit(_unbox, _Box(function), pure=False)
+        try:
+            yield (
+                (lambda chunk: executor.submit(_apply_boxed, shared, _Box(chunk))),
+                sum(client.nthreads().values()),
+            )
+        except KilledWorker as error:
+            raise WorkerError(
+                f"{error}. Give the workers more memory, then run the command again."
+            ) from error
+
+
+class _Box:
+    """Keeps Dask from searching a value for tasks and keys."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def _unbox(box: _Box) -> Any:
+    return box.value
+
+
+def _apply_boxed(function: Callable[[Any], Any], chunk: _Box) -> list[Any]:
+    return _apply(function, chunk.value)
