@@ -102,7 +102,7 @@ def _save_harbour(
     write_file(folder / split / f"{name}.jpg", encode_preview(scene.image, _JPEG_QUALITY))
     if scene.classes == SHIP_CLASSES:
         return split, name, scene.camera, _coco_annotations(scene)
-    document = {
+    document: dict[str, Any] = {
         "version": "5.5.0",
         "flags": {},
         "shapes": _labelme_shapes(scene),

@@ -18,7 +18,7 @@ from .studio import Part, Studio, View, develop
 SIZE_SPREAD = 0.045  # standard deviation of the logarithm of a person's or a car's size
 KERB = 0.1  # metres that the pavement stands above the road
 
-_ASPHALT, _PAVING, _LINE = colours("6c6b6b", "bdb5a8", "efede4")
+_ASPHALT, _PAVING, _LINE = colours("5c5a57", "bdb5a8", "efede4")
 _LANE, _PARKING, _PAVEMENT, _CROSSING = 3.4, 2.3, 4.2, 13.0
 _LENGTH = 230.0
 _ALONG, _AGAINST = np.pi / 2, -np.pi / 2
@@ -57,7 +57,7 @@ def render_street(
     rays = camera.rays()
     backdrop = np.empty_like(rays)
     backdrop[:] = planes(light.horizon)
-    x, y, width, height = cv2.boundingRect(cv2.compare(view.layer[..., 3].copy(), 255, cv2.CMP_LT))
+    x, y, width, height = cv2.boundingRect(255 - view.layer[..., 3])
     if width:
         open_sky = np.s_[:, y : y + height, x : x + width]
         backdrop[open_sky] = light.sky(rays[open_sky] / np.linalg.norm(rays[open_sky], axis=0))
@@ -152,7 +152,7 @@ class _Town:
     def _road(self) -> None:
         edge, stop, resume = self.lanes * _LANE, self.junction - 6.5, self.junction + _CROSSING + 2
         road = Mesh().add(
-            panes((-400, -20, 0), (800, 0, 0), (0, 600, 0), (1, 1), (1, 1)),
+            panes((-900, -900, 0), (1800, 0, 0), (0, 1800, 0), (2, 2), (1, 1)),
             _ASPHALT * self.rng.uniform(0.8, 1.1),
         )
         for start, end in ((-6.0, stop), (resume, _LENGTH)):

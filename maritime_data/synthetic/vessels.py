@@ -48,7 +48,7 @@ def _deckhouse(
 
 def _mast(ship: Mesh, x: float, z: float, tall: float) -> None:
     yard, radar = z + 0.7 * tall, z + 0.4 * tall
-    spars = [
+    spars: ArrayLike = [
         [(x, 0, z), (x, 0, z + tall)],
         [(x, -0.25 * tall, yard), (x, 0.25 * tall, yard)],
         [(x - 0.1 * tall, 0, radar), (x + 0.25 * tall, 0, radar)],
@@ -113,7 +113,7 @@ def sailing_boat(rng: np.random.Generator) -> Mesh:
     paint = rng.choice([WHITE, WHITE, _HULLS[0], _HULLS[3]])
     boat = hull(11, 3.4, 1.05, [_HULLS[0], paint, WHITE], TEAK)
     _deckhouse(boat, (-1.8, 1.8), 0.95, 1.0, 0.65, 0.9)
-    boat.tubes([[(0.8, 0, 1), (0.8, 0, 14)], [(0.8, 0, 2.2), (-4.2, 1, 2.2)]], 0.08, STEEL)
+    boat.tubes([(0.8, 0, 1), (0.8, 0, 14), (0.8, 0, 2.2), (-4.2, 1, 2.2)], 0.08, STEEL)
     boat.tubes([(-5.4, 0, 1), (0.8, 0, 14)], 0.015, STEEL)
     up, aft = np.linspace(0, 1, 7)[:, None, None], np.linspace(0, 1, 6)[:, None]
     jib = rng.choice([WHITE, WHITE, RED, _HULLS[5], YELLOW])

@@ -40,15 +40,19 @@ def paint_water(
     tilt, sway = _slopes(rng, x, y, pixel) * (wind * (0.35 + 8 * fall).clip(0, 1))
 
     # A face that leans towards the camera mirrors less, and a higher part of the sky.
-    upwards = directions[:, ::4, ::4] * np.float32([1, 1, -1])[:, None, None]
+    softness = round(camera.focal / 700)
+    upwards = directions[:, ::4, ::4] * planes(np.array([1, 1, -1]))
     upwards[2] += 0.1 * wind
     upwards /= np.sqrt((upwards * upwards).sum(0))
-    sky = resize(np.stack([cv2.blur(plane, (5, 9)) for plane in light.sky(upwards)]), (width, rows))
+    sky = resize(
+        np.stack([cv2.blur(plane, (softness * 24 + 1, softness * 16 + 1)) for plane in light.sky(upwards)]),
+        (width, rows),
+    )
     mix(sky, planes(light.zenith), (0.12 + 0.16 * tilt).clip(0, 0.8))
-    shimmer = np.minimum(camera.focal * 0.003, fall * camera.focal * 0.1)
+    shimmer = camera.focal * np.minimum(0.003, fall * 0.04)
     columns, lines = np.arange(width, dtype=np.float32), np.arange(rows, dtype=np.float32)[:, None]
     mirrored = cv2.remap(
-        cv2.blur(mirrored, (1, 1 + 2 * round(camera.focal / 500))),
+        cv2.blur(mirrored, (1, 1 + 2 * softness)),
         columns + sway * shimmer,
         lines + tilt * shimmer * 3.5,
         cv2.INTER_LINEAR,
@@ -57,7 +61,7 @@ def paint_water(
     layers = np.stack(cv2.split(mirrored)) * np.float32((1.05 - 0.35 * wind) / 255)
     sky *= 1 - layers[3]
     sky += layers[:3] * 0.85
-    grazing = 1 - (0.8 * fall + 0.075 * wind + 0.06 * tilt).clip(0, 1)
+    grazing = 1 - (0.8 * fall + 0.03 + 0.06 * wind + 0.06 * tilt).clip(0, 1)
     deep = planes(rng.choice(_DEEPS) * (0.45 + 0.6 * light.sunlight))
     picture = deep + (sky - deep) * (0.12 + 0.83 * grazing * np.square(grazing * grazing))
 
@@ -68,10 +72,10 @@ def paint_water(
     mix(picture, planes(light.sunlight * 1.1), (glitter * light.strength * (1 - layers[3])).clip(0, 1))
 
     churned = faces(rasterise(camera.homogeneous(wakes), camera.size)[-rows:]) > 0
-    softness = camera.focal / 700
-    foam = cv2.GaussianBlur(churned.astype(np.float32), (0, 0), 3 * softness, sigmaY=0.7 * softness)
+    sigma = camera.focal / 700
+    foam = cv2.GaussianBlur(churned.astype(np.float32), (0, 0), 3 * sigma, sigmaY=0.7 * sigma)
     mix(picture, planes(0.5 + 0.42 * light.sunlight), foam * smoothstep(foam + 0.45 * sway, 0.1, 1.6) * 0.8)
-    mix(picture, planes(light.horizon), 0.45 * (1 - np.exp(np.maximum(distance / -light.visibility, -30))))
+    mix(picture, planes(light.horizon), 0.15 * (1 - np.exp(np.maximum(distance / -light.visibility, -30))))
     return picture
 
 

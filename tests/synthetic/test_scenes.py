@@ -87,8 +87,9 @@ def test_open_sea_meets_the_sky_at_the_horizon(weather):
     scene = render_harbour(rng(len(weather)), SIZE, shore=False, ships=0, buoys=0, weather=weather)
     truth = scene.camera.horizon.y_at(np.arange(SIZE[0]) + 0.5)
     assert np.abs(scene.region("sky").sum(0) - truth).max() <= 0.501
-    steepest = np.diff(scene.image.astype(int).sum(2), axis=0).argmin(0) + 1
-    assert np.median(np.abs(steepest - truth)) < 1
+    shifts, columns = np.arange(-40, 41), np.arange(SIZE[0])
+    brightness = scene.image[truth.round().astype(int) + shifts[:, None], columns].mean((1, 2))
+    assert shifts[1:][np.diff(brightness).argmin()] == 0
 
 
 def test_a_buoy_is_as_tall_as_its_height_and_place_say():
