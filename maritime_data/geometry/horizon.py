@@ -1,0 +1,46 @@
+"""The horizon from pixels alone, at sea and in streets."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..dataset import Horizon, UsageError
+from .cue import Cue
+from .sea import Point, sea_horizon
+from .segments import Detector, find_segments
+from .streets import street_horizon
+
+SURE_SEA = 0.9
+"""Confidence in a sea line from which the search for vanishing points is skipped."""
+
+
+def find_horizon(image: np.ndarray, *, detector: Detector = "opencv") -> Horizon | None:
+    """The horizon of an (H, W, 3) uint8 RGB or (H, W) grey image, or None if nothing in it shows one.
+
+    It is the edge of open water where there is one, and otherwise comes from vanishing points.
+    """
+    image = np.asarray(image)
+    if image.dtype != np.uint8 or image.ndim < 2 or image.shape[2:] not in ((), (3,)) or not image.size:
+        raise UsageError(
+            f"The image must be (H, W, 3) RGB or (H, W), uint8, not {image.shape} {image.dtype}."
+        )
+    cue = pixel_cue(image if image.ndim == 3 else np.dstack([image] * 3), detector)
+    return cue and cue.horizon(image.shape[1])
+
+
+def line_cue(image: np.ndarray, detector: Detector) -> Cue | None:
+    """The horizon from an RGB image's vanishing points."""
+    return street_horizon(find_segments(image, detector), image.shape[1], image.shape[0])
+
+
+def pixel_cue(image: np.ndarray, detector: Detector | None, afloat: Sequence[Point] = ()) -> Cue | None:
+    """The more believable of the sea line and, given a detector, the vanishing points' horizon."""
+    sea = sea_horizon(image, afloat)
+    if detector is None or (sea and sea.confidence >= SURE_SEA and sea.row_sigma < 0.005 * len(image)):
+        return sea
+    lines = line_cue(image, detector)
+    if sea is None or lines is None:
+        return sea or lines
+    if abs(sea.row - lines.row) < lines.row_sigma and sea.row_sigma < lines.row_sigma:
+        return sea
+    return sea if sea.confidence > lines.confidence + 0.35 else lines

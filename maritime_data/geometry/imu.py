@@ -1,0 +1,81 @@
+"""Horizons from pitch and roll readings that come without the camera's intrinsics."""
+
+import math
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from .cue import Cue
+from .evidence import Evidence
+
+FOCAL_DOUBT = 0.4
+"""The relative error of taking the image's longer side for the focal length."""
+TILT_DOUBT, ROLL_DOUBT = 0.04, 0.015
+"""How far an IMU may be out of line with its camera: image heights, and slope."""
+MIN_PAIRS = 5
+
+
+class Mounting(msgspec.Struct, frozen=True):
+    """How readings become horizons: row = centre - focal·tan(pitch), slope = lean + tan(roll)."""
+
+    centre: float
+    focal: float
+    lean: float
+    row_sigma: float
+    slope_sigma: float
+    usual_tangent: float
+    focal_sigma: float
+
+
+def imu_cue(evidence: Evidence, mounting: Mounting | None) -> Cue | None:
+    """The horizon that an image's readings imply, unless its calibration has already given one."""
+    known = evidence.calibration
+    if known is None or any(cue.source == "calibration" for cue in evidence.cues):
+        return None
+    if known.pitch is None and known.roll is None:
+        return None
+    mounting = mounting or _nominal(evidence)
+    tangent = math.tan(known.pitch or 0.0)
+    row_sigma = math.hypot(mounting.row_sigma, mounting.focal_sigma * (tangent - mounting.usual_tangent))
+    return Cue(
+        "imu",
+        mounting.centre - mounting.focal * tangent,
+        mounting.lean + math.tan(known.roll or 0.0),
+        100.0 * evidence.height if known.pitch is None else row_sigma,
+        10.0 if known.roll is None else mounting.slope_sigma,
+    )
+
+
+def fit_mounting(rig: Sequence[Evidence]) -> Mounting | None:
+    """Learn focal length and alignment from the images that have readings and show their horizon too."""
+    pairs = [
+        (math.tan(known.pitch), math.tan(known.roll or 0.0), cue.row, cue.slope, cue.row_sigma)
+        for item in rig
+        if (known := item.calibration) and known.pitch is not None
+        for cue in (item.cues or (item.shore,))
+        if cue and cue.source in ("water", "lines")
+    ]
+    if len(pairs) < MIN_PAIRS:
+        return None
+    tangent, roll, row, slope, sigma = np.array(pairs).T
+    nominal, usual = _nominal(rig[0]), float(np.median(tangent))
+    design = np.column_stack([np.ones_like(tangent), usual - tangent])
+    anchor = np.diag([0.0, nominal.focal_sigma**-2])
+    gaps, scatter = np.zeros_like(row), nominal.row_sigma
+    for _ in range(8):
+        weighted = design.T / (scatter**2 + sigma**2 + gaps**2 / 4)
+        doubt = np.linalg.inv(weighted @ design + anchor)
+        middle, focal = doubt @ (weighted @ row + anchor @ (0.0, nominal.focal))
+        gaps = row - design @ (middle, focal)
+        scatter = max(0.5, 1.5 * np.median(np.abs(gaps)))
+    lean = np.median(slope - roll)
+    slope_sigma = max(0.002, 1.5 * np.median(np.abs(slope - roll - lean)))
+    row_sigma = np.sqrt(scatter**2 + doubt[0, 0])
+    values = middle + focal * usual, focal, lean, row_sigma, slope_sigma, usual, np.sqrt(doubt[1, 1])
+    return Mounting(*map(float, values))
+
+
+def _nominal(evidence: Evidence) -> Mounting:
+    side, height = max(evidence.width, evidence.height), evidence.height
+    return Mounting(height / 2, side, 0.0, TILT_DOUBT * height, ROLL_DOUBT, 0.0, FOCAL_DOUBT * side)

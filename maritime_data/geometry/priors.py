@@ -1,0 +1,124 @@
+"""What a set of images has in common, and how to divide a set that comes from several cameras."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from .fusion import LEVEL, ROW
+
+SPREADS = (
+    (0.004, 0.008, 0.014, 0.022, 0.035, 0.055, 0.09, 0.15, 0.3),
+    (0.004, 0.01, 0.02, 0.035, 0.06, 0.1),
+    (0.03, 0.07, 0.15, 0.3, 0.7),
+)
+"""The values tried for the image-to-image spread of row, slope and level."""
+LOOSE = np.array([0.3, 0.035, 0.7])
+"""The spread among unrelated photographs."""
+EXPECTED = np.array([0.1, 0.02, 0.03])
+"""The spreads assumed where the evidence cannot tell."""
+USUAL_ROW = 0.45
+LEVEL_RANGE = 2.0
+MIN_IMAGES = 4
+MIN_TO_SPLIT = 12
+MAX_SEARCHED = 300
+"""Images on which spreads are compared. The mean uses them all."""
+SPLIT_GAIN = 12.0
+"""Log likelihood that a second camera must add: it brings a choice of images and three spreads."""
+MAX_DEPTH = 3
+
+
+class Prior(NamedTuple):
+    """The state expected of a camera's next image."""
+
+    mean: np.ndarray
+    covariance: np.ndarray
+    spread: np.ndarray
+
+
+def loose_prior(level: float) -> Prior:
+    """The prior of a photograph about which nothing is known."""
+    return Prior(np.array([USUAL_ROW, 0.0, level]), np.diag(LOOSE**2), LOOSE)
+
+
+class Likelihoods:
+    """The Gaussian likelihoods of all images, from which priors for any subset are fitted."""
+
+    def __init__(self, information: np.ndarray, pull: np.ndarray, level: float) -> None:
+        self.information, self.pull, self.level = information, pull, level
+        self.telling = information[:, ROW, ROW] + information[:, LEVEL, LEVEL] > 0
+
+    def fit(self, members: np.ndarray) -> Prior:
+        """The prior under which the evidence of these images is likeliest."""
+        members = members[self.telling[members]]
+        if len(members) < MIN_IMAGES:
+            return loose_prior(self.level)
+        some = members[:: -(-len(members) // MAX_SEARCHED)]
+        spread = EXPECTED
+        for axis in (0, 2, 1, 0):
+            trials = np.tile(spread, (len(SPREADS[axis]), 1))
+            trials[:, axis] = SPREADS[axis]
+            surprise = 0.5 * np.abs(np.log(trials / EXPECTED)).sum(axis=1)
+            scores = self._marginal(some, trials)[0] - surprise
+            odds = np.exp(scores - scores.max())
+            spread = np.sqrt(odds @ trials**2 / odds.sum())
+        _, mean, doubt = self._marginal(members, spread[None])
+        return Prior(mean[0], doubt[0] + np.diag(spread**2), spread)
+
+    def divide(self, members: np.ndarray, series: Sequence[str], looks: np.ndarray) -> list[np.ndarray]:
+        """Split images into cameras: by their series, and then by their looks, where the evidence agrees."""
+        if self.telling[members].sum() < 2 * MIN_TO_SPLIT:
+            return [members]
+        by_name = defaultdict(list)
+        for index in members:
+            by_name[series[index]].append(index)
+        parts = [np.array(part) for part in by_name.values() if self.telling[part].sum() >= MIN_TO_SPLIT]
+        if parts and len(rest := np.setdiff1d(members, np.concatenate(parts))):
+            parts.append(rest)
+        if len(parts) < 2 or self._gain(members, parts) < SPLIT_GAIN:
+            parts = [members]
+        return [camera for part in parts for camera in self._by_look(part, looks, MAX_DEPTH)]
+
+    def _by_look(self, members: np.ndarray, looks: np.ndarray, depth: int) -> list[np.ndarray]:
+        if not depth or self.telling[members].sum() < 2 * MIN_TO_SPLIT:
+            return [members]
+        side = _two_means(looks[members])
+        halves = [members[side], members[~side]]
+        if min(self.telling[half].sum() for half in halves) < MIN_TO_SPLIT:
+            return [members]
+        parts = [camera for half in halves for camera in self._by_look(half, looks, depth - 1)]
+        return parts if self._gain(members, parts) > SPLIT_GAIN * (len(parts) - 1) else [members]
+
+    def _gain(self, whole: np.ndarray, parts: list[np.ndarray]) -> float:
+        scores = [self._marginal(some, self.fit(some).spread[None])[0][0] for some in (whole, *parts)]
+        return float(sum(scores[1:]) - scores[0])
+
+    def _marginal(self, members: np.ndarray, spreads: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For (T, 3) spreads: the log likelihood (T,), and the common mean (T, 3) with its covariance."""
+        information, pull = self.information[members], self.pull[members]
+        own = information + np.eye(3) / spreads[:, None, None] ** 2
+        inverse = np.linalg.inv(own)
+        passed = inverse / spreads[:, None, :, None] ** 2  # what of an image's evidence reaches the mean
+        score = np.einsum("ni,tnij,nj->t", pull, inverse, pull) - np.log(np.linalg.det(own)).sum(axis=1)
+        score -= 2 * len(members) * np.log(spreads).sum(axis=1)
+        vague = 1 / np.array([LOOSE[0], LOOSE[1], LEVEL_RANGE]) ** 2
+        centre = loose_prior(self.level).mean
+        precision = (passed @ information).sum(axis=1) + np.diag(vague)
+        total = np.einsum("tnij,nj->ti", passed, pull) + vague * centre
+        doubt = np.linalg.inv(precision)
+        mean = np.einsum("tij,tj->ti", doubt, total)
+        score += (mean * total).sum(axis=1) - vague @ centre**2 + np.log(np.linalg.det(doubt) * vague.prod())
+        return score / 2, mean, (doubt + doubt.transpose(0, 2, 1)) / 2
+
+
+def _two_means(points: np.ndarray) -> np.ndarray:
+    """Which of two clusters each point falls in, starting from a cut across the principal axis."""
+    centred = points - points.mean(axis=0)
+    side = centred @ np.linalg.eigh(centred.T @ centred)[1][:, -1] > 0
+    for _ in range(8):
+        if side.all() or not side.any():
+            break
+        one, other = centred[side].mean(axis=0), centred[~side].mean(axis=0)
+        side = (centred - (one + other) / 2) @ (one - other) > 0
+    return side

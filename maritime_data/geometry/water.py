@@ -1,0 +1,200 @@
+"""Water found from pixels, for datasets that label vessels but neither water nor sky.
+
+Water is certain just beneath a vessel. From there it is followed row by row, up and down, for as long as
+colour and texture change only gradually. A shore, a quay, the sky and the camera's own bow are all steps.
+"""
+
+from collections.abc import Sequence
+
+import cv2
+import msgspec
+import numpy as np
+
+from ..dataset import BoolMask, Box, ClassTable, Horizon, Perspective, Pixels, Sample
+from .sea import SEARCH_PIXELS, sea_lines
+from .segments import shrink
+from .stance import Stance
+
+Signature = tuple[float, ...]
+"""Lightness, the two chroma axes of Lab, and the logarithm of the sideways roughness."""
+
+TOLERANCE = np.array([11.0, 3.5, 4.5, 0.7], np.float32)
+"""How far each feature may be from its row's water, at the least. Rough water widens it."""
+MAX_WIDENING = 2.5
+MEMORY = 0.7
+"""How much of the water's description carries over from one row to the next."""
+SEED_ROWS = 6
+"""Like every length here, in pixels of the reduced image."""
+MIN_SEED = 20
+MIN_ROW_SHARE = 0.08
+STEP_SCORE = 1.6
+"""A straight edge this strong, beyond the farthest vessel, may be the shore."""
+SURE_HORIZON = 0.6
+MAX_ROUGHNESS = 2.2
+"""Gravel, foliage and crowds are rougher than any water."""
+MIN_SIGNATURES = 3
+
+
+class WaterLook(msgspec.Struct, frozen=True):
+    """The range of the signatures of a dataset's water."""
+
+    low: Signature
+    high: Signature
+
+    def holds(self, features: np.ndarray) -> np.ndarray:
+        """Whether (..., 4) features lie within the range."""
+        return ((features >= self.low) & (features <= self.high)).all(axis=-1)
+
+
+def pool_signatures(signatures: Sequence[Signature]) -> WaterLook | None:
+    """The range that most of the signatures fall in, with a margin; None if there are too few."""
+    if len(signatures) < MIN_SIGNATURES:
+        return None
+    low, high = np.percentile(signatures, [5, 95], axis=0)
+    return WaterLook(tuple((low - TOLERANCE).tolist()), tuple((high + TOLERANCE).tolist()))
+
+
+def water_signature(sample: Sample, classes: ClassTable, stances: Sequence[Stance]) -> Signature | None:
+    """How the water just beneath a sample's vessels looks; None without vessels."""
+    if not (vessels := _vessels(classes, stances)):
+        return None
+    view = _View(sample.image, 0.0)
+    seeds = view.beneath(vessels) & ~view.covered([stance.item.box for stance in stances])
+    return tuple(np.median(view.features[seeds], axis=0).tolist()) if seeds.sum() >= MIN_SEED else None
+
+
+def find_water(
+    sample: Sample,
+    classes: ClassTable,
+    stances: Sequence[Stance],
+    perspective: Perspective,
+    *,
+    like: WaterLook | None = None,
+) -> BoolMask | None:
+    """The (H, W) pixels that are surely open water, or None if nothing shows where water is.
+
+    It starts from the water beneath the sample's vessels, or without any from beneath a sea horizon, or
+    without that from the lower part of a frame that is all `like` the dataset's water (`Cameras.water`).
+    """
+    horizon = perspective.horizon
+    sea = horizon if "water" in perspective.sources else None
+    view = _View(sample.image, horizon.slope if horizon else 0.0)
+    vessels = _vessels(classes, stances)
+    free = view.inside & ~view.covered([stance.item.box for stance in stances])
+    seeds = view.beneath(vessels) & free
+    if seeds.sum() >= MIN_SEED:
+        farthest = min(view.row_of((x0 + x1) / 2, y1) for x0, _, x1, y1 in vessels)
+        top = 0.0 if perspective.view == "overhead" else _far_limit(view, farthest, horizon, sea)
+    elif sea and sea.confidence >= SURE_HORIZON and (like or not stances):
+        start = (view.row_of(0, sea.y0) + view.height) / 2
+        top = _far_limit(view, start, horizon, sea)
+        seeds = free & (np.abs(view.rows - start) < SEED_ROWS / 2)
+        if like and not like.holds(view.features[seeds]).sum() > seeds.sum() / 2:
+            return None
+    elif like and not stances and like.holds(view.features[free]).mean() > 0.9:
+        top = max(0.7 * view.height, view.row_of(0, horizon.y0 + horizon.sigma) if horizon else 0)
+        seeds = free & (np.abs(view.rows - top - SEED_ROWS) < SEED_ROWS / 2)
+    else:
+        return None
+    water = _follow(view.features, free & (view.rows >= top), seeds)
+    return view.restore(water) if water.any() else None
+
+
+def _vessels(classes: ClassTable, stances: Sequence[Stance]) -> list[Box]:
+    return [stance.item.box for stance in stances if classes[stance.item.label].role == "vessel"]
+
+
+class _View:
+    """An image reduced, and sheared about its middle column so that the horizon is level."""
+
+    def __init__(self, image: Pixels, slope: float) -> None:
+        small = shrink(image, SEARCH_PIXELS)
+        self.height, self.width = small.shape[:2]
+        self.full_size = image.shape[1], image.shape[0]
+        across, down = self.width / image.shape[1], self.height / image.shape[0]
+        self.matrix = np.array([[across, 0, 0], [-slope * down, down, slope * down * image.shape[1] / 2]])
+        self.rows = np.arange(self.height)[:, None] + 0.5
+        tilt = slope * down / across
+        self._shear = np.array([[1, 0, 0], [-tilt, 1, tilt * (self.width - 1) / 2]])
+        size = self.width, self.height
+        self.image = cv2.warpAffine(small, self._shear, size, borderMode=cv2.BORDER_REPLICATE)
+        self.inside = cv2.warpAffine(np.ones(small.shape[:2], np.uint8), self._shear, size) > 0
+        lab = cv2.cvtColor(self.image, cv2.COLOR_RGB2Lab).astype(np.float32)
+        rough = np.abs(cv2.Sobel(lab[..., 0], cv2.CV_32F, 1, 0, ksize=1, scale=0.5))
+        self.features = np.dstack([cv2.blur(lab, (7, 1)), np.log(cv2.blur(rough, (11, 3)) + 1)])
+
+    def row_of(self, x: float, y: float) -> float:
+        """The row here of a point of the full image."""
+        return float(self.matrix[1] @ (x, y, 1))
+
+    def covered(self, boxes: Sequence[Box]) -> BoolMask:
+        """The pixels of full-image boxes, and one more all round."""
+        mask = np.zeros((self.height, self.width), np.uint8)
+        for x0, y0, x1, y1 in boxes:
+            corners = np.array([(x0, y0, 1), (x1, y0, 1), (x1, y1, 1), (x0, y1, 1)]) @ self.matrix.T
+            cv2.fillConvexPoly(mask, corners.astype(np.int32), (1,))
+        return cv2.dilate(mask, np.ones((3, 3), np.uint8)) > 0
+
+    def beneath(self, boxes: Sequence[Box]) -> BoolMask:
+        """A band under each box, wider than it so that reflection and wake do not dominate."""
+        rows = round(SEED_ROWS / self.matrix[1, 1])
+        reach = [max(x1 - x0, 2 * rows) for x0, _, x1, _ in boxes]
+        return self.covered(
+            [
+                (x0 - r, y1 + rows // 3, x1 + r, y1 + rows)
+                for (x0, _, x1, y1), r in zip(boxes, reach, strict=True)
+            ]
+        )
+
+    def restore(self, mask: BoolMask) -> BoolMask:
+        """A mask of this view as one of the full image."""
+        level = cv2.warpAffine(
+            mask.astype(np.uint8) * 255, self._shear, mask.shape[::-1], flags=cv2.WARP_INVERSE_MAP
+        )
+        return cv2.resize(level, self.full_size, interpolation=cv2.INTER_LINEAR) > 200
+
+
+def _far_limit(view: _View, known: float, horizon: Horizon | None, sea: Horizon | None) -> float:
+    """The row up to which there may be water, given that there is some at row `known`."""
+    if horizon is None:
+        return known - 1  # in fog, water fades into sky with no step to stop at
+    limit = view.row_of(0, horizon.y0 + 2 * horizon.sigma) + 1
+    if sea is None or sea.confidence < SURE_HORIZON:
+        limit = max(limit, (limit + known) / 2)
+    edges = [line for line in sea_lines(view.image) if line.score > STEP_SCORE and line.row < known]
+    lowest = [line.row + abs(line.slope) * view.width / 2 + 1 for line in edges]
+    return min(known, max([limit, *lowest]))
+
+
+def _follow(features: np.ndarray, allowed: BoolMask, seeds: BoolMask) -> BoolMask:
+    """The allowed pixels that continue the water at the seeds, less a margin to whatever does not."""
+    water = np.zeros_like(allowed)
+    if not seeds.any():
+        return water
+    start = int(seeds.sum(axis=1).argmax())
+    near = features[max(0, start - SEED_ROWS) : start + SEED_ROWS][
+        seeds[max(0, start - SEED_ROWS) : start + SEED_ROWS]
+    ]
+    first = np.median(near, axis=0)
+    if first[3] > MAX_ROUGHNESS:
+        return water
+    for rows in (range(start, len(water)), range(start - 1, -1, -1)):
+        centre, scatter = first, np.median(np.abs(near - first), axis=0)
+        for row in rows:
+            gaps = features[row] - centre
+            tolerance = np.clip(4 * scatter, TOLERANCE, MAX_WIDENING * TOLERANCE)
+            water[row] = allowed[row] & (np.abs(gaps) < tolerance).all(axis=1)
+            if len(gaps := gaps[water[row]]) > MIN_ROW_SHARE * water.shape[1]:
+                centre = centre + (1 - MEMORY) * gaps.mean(axis=0)
+                scatter = MEMORY * scatter + (1 - MEMORY) * np.abs(gaps).mean(axis=0)
+    return _tidy(water, allowed, seeds)
+
+
+def _tidy(water: BoolMask, allowed: BoolMask, seeds: BoolMask) -> BoolMask:
+    """Fill the gaps that glints and wavelets leave, and keep what is broad and joined to a seed."""
+    filled = cv2.medianBlur(water.view(np.uint8), 5) & allowed
+    broad = cv2.morphologyEx(filled, cv2.MORPH_OPEN, np.ones((3, 9), np.uint8))
+    count, parts = cv2.connectedComponents(broad, connectivity=4)
+    seeded = np.bincount(parts[seeds], minlength=count) > 0
+    seeded[0] = False
+    return allowed & (cv2.erode((seeded[parts] | ~allowed).view(np.uint8), np.ones((3, 5), np.uint8)) > 0)
