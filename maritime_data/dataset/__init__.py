@@ -8,11 +8,12 @@ from .images import ImageFile
 from .manifest import FORMAT_VERSION, Manifest, Source, Step
 from .objects import Object
 from .pastes import Cutout, Donor, Part, Paste, Patch
-from .sample import TRAIN, Record, Sample
+from .sample import DONORS, TRAIN, Record, Sample
 from .types import BoolMask, Box, ClassMask, Pixels
 
 __all__ = [
     "BACKGROUND",
+    "DONORS",
     "FORMAT_VERSION",
     "TRAIN",
     "BoolMask",

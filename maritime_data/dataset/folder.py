@@ -4,22 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import os
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
-from typing import NamedTuple, overload
+from typing import NamedTuple, TypeVar, overload
 
 import msgspec
 import numpy as np
 
 from .classes import ClassTable
-from .errors import DataError
+from .errors import DataError, UsageError
 from .images import read_bytes
 from .manifest import Source, read_manifest, records_path, sample_paths
 from .sample import Record, Sample
 
-_RECORD = msgspec.json.Decoder(Record)
+_Parsed = TypeVar("_Parsed")
 _BUFFER = 1 << 20
 _RESTORE = "Restore the file, or convert the source again."
 
@@ -36,9 +37,15 @@ class Entry(NamedTuple):
     number: int
     line: bytes
 
+    def id(self) -> str:
+        return self._parse(_Named).id
+
     def record(self) -> Record:
+        return self._parse(Record)
+
+    def _parse(self, kind: type[_Parsed]) -> _Parsed:
         try:
-            return _RECORD.decode(self.line)
+            return msgspec.json.decode(self.line, type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             path = records_path(self.root, self.split)
             raise DataError.of(path, str(error), _RESTORE, f"line {self.number + 1}") from error
@@ -55,23 +62,25 @@ class Entry(NamedTuple):
 
 
 class Dataset(Sequence[Sample]):
-    """The samples of one split of a dataset folder, or of all. It pickles small."""
+    """The samples of a dataset folder, or some of them. It pickles small."""
 
-    def __init__(self, root: Path, split: str | None = None) -> None:
+    def __init__(
+        self, root: Path, split: str | None = None, chosen: dict[str, list[int]] | None = None
+    ) -> None:
         self.root = root.absolute()
         self.split = split
         self.manifest = read_manifest(root)
         self.classes = ClassTable(self.manifest.classes)
-        if split is not None and split not in self.manifest.splits:
-            remedy = (
-                f"Choose among: {', '.join(self.manifest.splits)}; or make one with `maritime-data split`."
-            )
-            raise DataError.of(root, f"it has no {split!r} split", remedy)
-        self.splits = {name: n for name, n in self.manifest.splits.items() if split in (None, name)}
+        self._chosen = chosen  # in a subset, the line numbers that each split keeps
         self._offsets: dict[str, np.ndarray] = {}
+        sizes = self.manifest.splits if chosen is None else {name: len(kept) for name, kept in chosen.items()}
+        if split is not None and split not in sizes:
+            remedy = f"Choose among: {', '.join(sizes)}; or make one with `maritime-data split`."
+            raise DataError.of(root, f"it has no {split!r} split", remedy)
+        self.splits = {name: size for name, size in sizes.items() if split in (None, name)}
 
-    def __reduce__(self) -> tuple[type[Dataset], tuple[Path, str | None]]:
-        return Dataset, (self.root, self.split)
+    def __reduce__(self) -> tuple[type[Dataset], tuple[object, ...]]:
+        return Dataset, (self.root, self.split, self._chosen)
 
     def __repr__(self) -> str:
         return f"Dataset({str(self.root)!r}, {self.splits}, {len(self.classes)} classes)"
@@ -92,8 +101,19 @@ class Dataset(Sequence[Sample]):
         return (entry.sample() for entry in self.entries())
 
     def select(self, split: str | None) -> Dataset:
-        """Another split of the same folder, or all of it."""
-        return Dataset(self.root, split)
+        """Another split of the same folder or subset, or all of it."""
+        return Dataset(self.root, split, self._chosen)
+
+    def subset(self, ids: Iterable[str]) -> Dataset:
+        """A view of the samples with these ids, in the dataset's own order."""
+        wanted, chosen = set(ids), defaultdict(list)
+        for entry in self.entries():
+            if (id := entry.id()) in wanted:
+                wanted.remove(id)
+                chosen[entry.split].append(entry.number)
+        if wanted or not chosen:
+            raise UsageError(f"A subset needs ids from the dataset, but got {sorted(wanted)[:3]}.")
+        return Dataset(self.root, self.split, dict(chosen))
 
     def entry(self, index: int) -> Entry:
         if not -len(self) <= index < len(self):
@@ -102,6 +122,8 @@ class Dataset(Sequence[Sample]):
         splits = iter(self.splits)
         while number >= self.splits[split := next(splits)]:
             number -= self.splits[split]
+        if self._chosen is not None:
+            number = self._chosen[split][number]
         if split not in self._offsets:
             lengths = map(len, self._lines(split))
             self._offsets[split] = np.fromiter(accumulate(lengths, initial=0), np.int64)
@@ -111,8 +133,10 @@ class Dataset(Sequence[Sample]):
 
     def entries(self) -> Iterator[Entry]:
         for split in self.splits:
+            kept = None if self._chosen is None else set(self._chosen[split])
             for number, line in enumerate(self._lines(split)):
-                yield Entry(self.root, split, number, line)
+                if kept is None or number in kept:
+                    yield Entry(self.root, split, number, line)
 
     def records(self) -> Iterator[Record]:
         return (entry.record() for entry in self.entries())
@@ -125,14 +149,13 @@ class Dataset(Sequence[Sample]):
             for line in file:
                 found += 1
                 yield line
-        if found != self.splits[split]:
-            raise DataError.of(path, f"it has {found} lines for {self.splits[split]} samples", _RESTORE)
+        if found != (expected := self.manifest.splits[split]):
+            raise DataError.of(path, f"it has {found} lines for {expected} samples", _RESTORE)
 
     @cached_property
     def positions(self) -> dict[str, int]:
         """Each sample's index, by id."""
-        decode = msgspec.json.Decoder(_Named).decode
-        return {decode(entry.line).id: index for index, entry in enumerate(self.entries())}
+        return {entry.id(): index for index, entry in enumerate(self.entries())}
 
     @cached_property
     def sources(self) -> dict[str, Source]:
@@ -148,7 +171,7 @@ class Dataset(Sequence[Sample]):
 
     def fingerprint(self) -> str:
         """A hash of the content: classes, records (which hold the images' hashes), masks and file sizes."""
-        digest = hashlib.sha256(msgspec.json.encode((self.classes, self.manifest.sources)))
+        digest = hashlib.sha256(msgspec.json.encode((self.classes, self.manifest.sources, self._chosen)))
         for split in self.splits:
             for line in self._lines(split):
                 digest.update(line)

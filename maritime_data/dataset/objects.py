@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Literal
 
@@ -58,17 +59,18 @@ class Object(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
         result.__dict__["mask"] = pixels
         return result
 
-    def without(self, box: Box, hidden: BoolMask) -> Object | None:
-        """What is left once the mask `hidden`, which lies at `box`, covers it. None if nothing is."""
-        shared = intersect(self.box, box)
-        if shared is None or self.mask is None:
-            return self
-        inside, cover = window(shared, self.box), hidden[window(shared, box)]
-        if not (self.mask[inside] & cover).any():
-            return self
-        rest = self.mask.copy()
-        rest[inside] &= ~cover
-        return self.with_mask(rest, *self.box[:2])
+    def without(self, covers: Iterable[tuple[Box, BoolMask]]) -> Object | None:
+        """What shows from behind some masks, each with the box that it lies in. None if nothing does."""
+        rest = None
+        for box, cover in covers:
+            shared = intersect(self.box, box)
+            if shared is None or self.mask is None:
+                continue
+            inside, hidden = window(shared, self.box), cover[window(shared, box)]
+            if (self.mask[inside] & hidden).any():
+                rest = self.mask.copy() if rest is None else rest
+                rest[inside] &= ~hidden
+        return self if rest is None else self.with_mask(rest, *self.box[:2])
 
     def replace(self, **changes: Any) -> Object:
         return msgspec.structs.replace(self, **changes)

@@ -6,6 +6,7 @@ here, because its decoder always fills the whole frame.
 
 from __future__ import annotations
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
@@ -20,7 +21,7 @@ _MAX_GROUPS = 7  # 35 bits: more than any run in an image within the pixel limit
 
 
 def encode(mask: BoolMask) -> str:
-    return str(coco_mask.encode(np.asfortranarray(mask).view(np.uint8))["counts"], "ascii")
+    return str(coco_mask.encode(cv2.transpose(mask.view(np.uint8)).T)["counts"], "ascii")
 
 
 def parse(text: str | bytes) -> Runs:
@@ -59,7 +60,7 @@ def _expand(runs: Runs, height: int) -> BoolMask:
 def decode(text: str, height: int, width: int) -> BoolMask:
     runs = parse(text)
     _check(runs, height * width)
-    return np.ascontiguousarray(_expand(runs, height))
+    return cv2.transpose(_expand(runs, height).T.view(np.uint8)).view(np.bool_)
 
 
 def from_frame(runs: Runs, height: int, width: int) -> tuple[Box, BoolMask] | None:

@@ -19,6 +19,8 @@ from .types import ClassMask, Pixels
 
 Labels = Literal["masks", "boxes", "none"]
 TRAIN = "train"
+DONORS = "donors"
+"""The split whose samples give donors, but are neither trained on nor scored."""
 
 
 class Record(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

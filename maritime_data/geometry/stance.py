@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import cv2
@@ -19,6 +20,7 @@ LOOK_DOWN = 8
 """Rows searched beneath a foot: enough to cross the void border of VOC masks."""
 EDGE = 0.003
 """Share of the frame within which an object counts as cut. Drawn outlines stop short of the edge."""
+SCENERY_WIDTH = 0.4
 MAX_HIDDEN = 0.15
 MIN_LARGEST_PIECE = 0.9
 
@@ -61,17 +63,34 @@ def find_stances(sample: Sample, classes: ClassTable) -> list[Stance]:
         return []
     boxes = np.array([item.box for item in items])
     upright = np.array([classes[item.label].kind == "thing" for item in items])
-    margin = max(1, round(EDGE * max(sample.width, sample.height)))
     stances = []
     for item in items:
         x0, y0, x1, y1 = item.box
-        cut = min(x0, y0, sample.width - x1, sample.height - y1) < margin
-        nearer = (
-            upright & (boxes[:, 3] > y1) & (boxes[:, 1] <= y1) & (boxes[:, 0] <= x1) & (boxes[:, 2] >= x0)
-        )
-        hidden = _hidden(item, [items[index] for index in nearer.nonzero()[0]], sample, classes)
-        stances.append(Stance(item, support_of(item, sample, classes), cut, hidden))
+        near = upright & (boxes[:, 1] <= y1) & (boxes[:, 3] >= y0) & (boxes[:, 0] <= x1) & (boxes[:, 2] >= x0)
+        neighbours = [items[index] for index in near.nonzero()[0]]
+        stances.append(stance_of(item, neighbours, sample, classes, _damage(item, sample, classes)))
     return stances
+
+
+def stance_of(
+    item: Object, things: Iterable[Object], sample: Sample, classes: ClassTable, damage: float = 0.0
+) -> Stance:
+    """The stance of one object among other things. `damage` is the share already known to be hidden."""
+    x0, y0, x1, y1 = item.box
+    cut = min(x0, y0, sample.width - x1, sample.height - y1) < max(1, round(EDGE * max(sample.mask.shape)))
+    box = grow(item.box, 1, sample.width, sample.height)
+    nearer = [other for other in things if other.box[3] > y1 and not is_scenery(other, sample)]
+    if nearer and damage < 1:
+        inside = pixels_in(box, item)
+        ring = cv2.dilate(inside.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_) & ~inside
+        in_front = np.logical_or.reduce([pixels_in(box, other) for other in nearer])
+        damage = max(damage, np.count_nonzero(ring & in_front) / max(1, np.count_nonzero(ring)))
+    return Stance(item, support_of(item, sample, classes), cut, damage)
+
+
+def is_scenery(item: Object, sample: Sample) -> bool:
+    """Whether a region is too wide to have one depth, like a shore that shares its class with boats."""
+    return item.origin == "component" and item.width > SCENERY_WIDTH * sample.width
 
 
 def lowest_rows(mask: BoolMask) -> np.ndarray:
@@ -98,18 +117,12 @@ def pixels_in(box: Box, item: Object) -> BoolMask:
     return result
 
 
-def _hidden(item: Object, nearer: list[Object], sample: Sample, classes: ClassTable) -> float:
-    painted_over = 0.0
-    if item.mask is not None:
-        own = sample.mask[window(item.box)] == classes[item.label].id
-        painted_over = 1 - np.count_nonzero(own & item.mask) / item.area
-        pieces = cv2.connectedComponentsWithStats(item.mask.view(np.uint8))[2][1:, cv2.CC_STAT_AREA]
-        if pieces.max() < MIN_LARGEST_PIECE * item.area:
-            return 1.0
-    if not nearer:
-        return painted_over
-    box = grow(item.box, 1, sample.width, sample.height)
-    inside = pixels_in(box, item)
-    ring = cv2.dilate(inside.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_) & ~inside
-    in_front = np.logical_or.reduce([pixels_in(box, other) for other in nearer])
-    return max(painted_over, np.count_nonzero(ring & in_front) / max(1, np.count_nonzero(ring)))
+def _damage(item: Object, sample: Sample, classes: ClassTable) -> float:
+    """The share of an object that other classes paint over, or 1 if it lies in pieces."""
+    if item.mask is None or item.origin == "component":
+        return 0.0
+    count, numbers = cv2.connectedComponents(item.mask.view(np.uint8))
+    if count > 2 and np.bincount(numbers[item.mask]).max() < MIN_LARGEST_PIECE * item.area:
+        return 1.0
+    own = sample.mask[window(item.box)] == classes[item.label].id
+    return 1 - np.count_nonzero(own & item.mask) / item.area

@@ -46,7 +46,7 @@ class Stage:
 
     def child(self, name: str) -> Stage:
         """A stage for an intermediate result, whose `path` lies in this one's scratch folder."""
-        return _make_stage(self.scratch / name, self.runner)
+        return make_stage(self.scratch / name, self.runner)
 
     def map(
         self,
@@ -87,7 +87,7 @@ def _frames(journal: BinaryIO) -> Iterator[bytes]:
         yield frame
 
 
-def _make_stage(folder: Path, runner: Runner) -> Stage:
+def make_stage(folder: Path, runner: Runner) -> Stage:
     stage = Stage(folder / "output", folder / "scratch", runner)
     stage.path.mkdir(parents=True, exist_ok=True)
     stage.scratch.mkdir(exist_ok=True)
@@ -116,7 +116,8 @@ def _check_replaceable(out: Path) -> None:
 
 
 @contextmanager
-def _locked(out: Path, wait: float) -> Iterator[None]:
+def locked(out: Path, wait: float) -> Iterator[None]:
+    """Hold the right to write `out`, waiting `wait` seconds for it, or for ever if that is negative."""
     lock = FileLock(out.with_name(f".{out.name}.lock"), timeout=wait)
     try:
         lock.acquire()
@@ -154,7 +155,7 @@ def staged(
     out.parent.mkdir(parents=True, exist_ok=True)
     partial = out.with_name(f".{out.name}.partial")
     earlier = partial / "earlier"
-    with _locked(out, wait):
+    with locked(out, wait):
         if earlier.exists() and not out.exists():  # killed between the two renames below
             earlier.rename(out)
         key = repr((code_stamp(), [(str(path.resolve()), stamp_tree(path)) for path in inputs], settings))
@@ -162,7 +163,7 @@ def staged(
         for stale in partial.glob("*"):
             if stale != folder or not (folder / "output").exists():
                 shutil.rmtree(stale)
-        stage = _make_stage(folder, runner or Runner())
+        stage = make_stage(folder, runner or Runner())
         try:
             yield stage
         except (DataError, UsageError):

@@ -106,6 +106,6 @@ def test_a_corrupt_png_is_a_data_error():
 
 def test_covering_an_object_tightens_its_box():
     ship = Object.from_mask(1, "ship", np.ones((4, 6), bool), 10, 20)
-    assert ship.without((0, 0, 12, 30), np.ones((30, 12), bool)).box == (12, 20, 16, 24)
-    assert ship.without((0, 0, 30, 30), np.ones((30, 30), bool)) is None
-    assert ship.without((0, 0, 30, 30), np.zeros((30, 30), bool)) is ship
+    assert ship.without([((0, 0, 12, 30), np.ones((30, 12), bool))]).box == (12, 20, 16, 24)
+    assert ship.without([((0, 0, 30, 30), np.ones((30, 30), bool))]) is None
+    assert ship.without([((0, 0, 30, 30), np.zeros((30, 30), bool))]) is ship
