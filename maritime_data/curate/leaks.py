@@ -1,0 +1,53 @@
+"""Following image and donor hashes to pixels that lie on two sides of a split."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from ..dataset import DONORS, TRAIN, Record
+
+
+def side_of(split: str) -> str:
+    """Donors' pixels reach training, so they are on its side."""
+    return TRAIN if split == DONORS else split
+
+
+class Holder(NamedTuple):
+    """A sample that holds some of a photograph's pixels."""
+
+    name: str
+    side: str
+    pasted: bool
+    """It holds them as a paste, and is not that photograph itself."""
+
+
+class Leak(NamedTuple):
+    """`intruder` holds pixels of `held_out`, which lies in a split that is to be scored on."""
+
+    intruder: Holder
+    held_out: Holder
+
+    def __str__(self) -> str:
+        how = (
+            "shares pasted pixels with" if self.intruder.pasted or self.held_out.pasted else "is the same as"
+        )
+        return f"this {self.intruder.side} image {how} the {self.held_out.side} image {self.held_out.name}"
+
+
+class Ledger:
+    """Who holds the pixels of each photograph."""
+
+    def __init__(self) -> None:
+        self._holders: dict[str, list[Holder]] = defaultdict(list)
+
+    def add(self, name: str, split: str, record: Record) -> None:
+        for digest in dict.fromkeys([record.source_hash, *(paste.donor.image for paste in record.pastes)]):
+            self._holders[digest].append(Holder(name, side_of(split), digest != record.source_hash))
+
+    def leaks(self) -> Iterator[Leak]:
+        """Test outranks val, and any other split outranks train."""
+        for holders in self._holders.values():
+            top = max(holders, key=lambda holder: (holder.side != TRAIN, holder.side == "test"))
+            yield from (Leak(holder, top) for holder in holders if holder.side != top.side)

@@ -1,0 +1,176 @@
+"""Decoding everything in a dataset folder, to find what would spoil training or scoring."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ..dataset import ClassTable, DataError, Dataset, Entry, Object, Problem, Record, Sample
+from ..dataset.boxes import tighten
+from ..dataset.images import content_hash, read_bytes
+from ..dataset.manifest import records_path, sample_paths
+from ..dataset.regions import class_areas
+from ..jobs import Runner, id_key, walk_files
+from .leaks import Ledger, side_of
+from .similar import Shot, find_links
+
+_RESTORE = "Restore the file, or convert the source again."
+_RESPLIT = "Run `maritime-data split`, which keeps them on one side."
+
+
+class Validation(msgspec.Struct, kw_only=True):
+    samples: int
+    faults: list[Problem]
+    """Corrupt or inconsistent files, and leaks between splits."""
+    warnings: list[Problem]
+    """Duplicates within a split, near-duplicates across splits, and files that no record names."""
+
+
+@dataclass
+class _Checked:
+    problems: list[Problem]
+    record: Record | None = None
+    """Without its objects."""
+    shot: Shot | None = None
+
+
+def _object_fault(item: Object, sample: Sample, classes: ClassTable) -> str | None:
+    x0, y0, x1, y1 = item.box
+    if item.label not in classes:
+        return f"its class {item.label!r} is not in the class table"
+    if not (0 <= x0 < x1 <= sample.width and 0 <= y0 < y1 <= sample.height):
+        return f"its box {item.box} is empty or leaves the image"
+    try:
+        tight = None if item.mask is None else tighten(item.mask, x0, y0)
+    except ValueError as error:
+        return str(error)
+    return None if item.mask is None or (tight and tight[0] == item.box) else "its box does not fit its mask"
+
+
+def _record_faults(sample: Sample, entry: Entry, classes: ClassTable) -> Iterator[str]:
+    if sample.split != entry.split:
+        yield f"its split is {sample.split!r}"
+    if len({item.id for item in sample.objects}) < len(sample.objects):
+        yield "two objects have one id"
+    for item in sample.objects:
+        if fault := _object_fault(item, sample, classes):
+            yield f"object {item.id}: {fault}"
+    parts = {part.object for paste in sample.pastes for part in paste.parts}
+    if orphans := [item.id for item in sample.objects if item.pasted and item.id not in parts]:
+        yield f"object {orphans[0]} is pasted, but belongs to no paste"
+
+
+def _check_image(sample: Sample, path: Path) -> None:
+    _ = sample.image
+    if content_hash(read_bytes(path)) != sample.hash:
+        raise DataError.of(path, "its hash is not the one recorded, so it has been changed", _RESTORE)
+
+
+def _check_mask(sample: Sample, path: Path, classes: ClassTable) -> None:
+    if sample.mask.dtype != classes.dtype:
+        cause = f"it holds {sample.mask.dtype} values, not {np.dtype(classes.dtype)}"
+        raise DataError.of(path, cause, _RESTORE)
+    if (stray := np.flatnonzero(class_areas(sample.mask, classes)[len(classes) : -1]) + len(classes)).size:
+        cause = f"it holds values that are no class: {', '.join(map(str, stray[:10]))}"
+        raise DataError.of(
+            path, cause, f"Use 0 to {len(classes) - 1}, and {classes.ignore_index} for ignore."
+        )
+
+
+def _check(classes: ClassTable, entry: Entry) -> _Checked:
+    try:
+        sample = entry.sample()
+    except DataError as error:
+        return _Checked(list(error.problems))
+    image, mask, _ = sample_paths(entry.root, sample)
+    file, line = str(records_path(entry.root, entry.split)), f"line {entry.number + 1}"
+    result = _Checked([], msgspec.structs.replace(sample.record(), objects=(), covered=()))
+
+    def check_image() -> None:
+        _check_image(sample, image)
+        result.shot = Shot.of(sample)
+
+    checks: list[Callable[[], object]] = [
+        check_image,
+        lambda: _check_mask(sample, mask, classes),
+        lambda: sample.patches,
+    ]
+    for check in checks:
+        try:
+            check()
+        except DataError as error:
+            result.problems += error.problems
+    result.problems += [Problem(file, f, _RESTORE, line) for f in _record_faults(sample, entry, classes)]
+    return result
+
+
+def _readable(dataset: Dataset, faults: list[Problem]) -> Iterator[Entry]:
+    for split in dataset.splits:
+        try:
+            yield from dataset.select(split).entries()
+        except DataError as error:
+            faults += error.problems
+
+
+def _compare(shots: Sequence[Shot], names: Sequence[str], result: Validation) -> None:
+    """Report each image once, for its strongest link to another split."""
+    reported: set[int] = set()
+    for link in sorted(find_links(shots), key=lambda link: link.reason != "copy"):
+        first, second = sorted(link[:2])
+        if not link.firm or link.reason == "same file" or second in reported:
+            continue
+        if side_of(shots[first].split) != side_of(shots[second].split):
+            reported.add(second)
+            cause = f"it is a near-duplicate ({link.reason}) of {names[first]}, in another split"
+            found = result.faults if link.reason == "copy" else result.warnings
+            found.append(Problem(names[second], cause, _RESPLIT))
+        elif link.reason == "copy":
+            reported.add(second)
+            cause = f"it looks like a copy of {names[first]}"
+            result.warnings.append(Problem(names[second], cause, "Remove one, unless both are meant."))
+
+
+def validate_dataset(dataset: Dataset, *, runner: Runner | None = None) -> Validation:
+    """Decode every image, mask, object and patch, and compare the splits with each other."""
+    result, ledger = Validation(samples=len(dataset), faults=[], warnings=[]), Ledger()
+    shots, names, expected = [], [], set()
+    ids: dict[str, str] = {}
+    files: dict[tuple[str, str], str] = {}
+    entries = _readable(dataset, result.faults)
+    for checked in (runner or Runner()).map(
+        partial(_check, dataset.classes), entries, len(dataset), "Checking"
+    ):
+        result.faults += checked.problems
+        if (record := checked.record) is None:
+            continue
+        paths = [str(path) for path in sample_paths(dataset.root, record)]
+        name = paths[0]
+        expected.update(paths[: 3 if record.pastes else 2])
+        ledger.add(name, record.split, record)
+        if (key := id_key(record.id)) in ids:
+            result.faults.append(Problem(name, f"its id is also that of {ids[key]}", _RESTORE))
+        ids[key] = name
+        if (twin := files.setdefault((record.hash, side_of(record.split)), name)) != name:
+            cause = f"it is a duplicate of {twin}"
+            result.warnings.append(Problem(name, cause, "Remove one, unless both are meant."))
+        if checked.shot:
+            shots.append(checked.shot)
+            names.append(name)
+    for leak in {leak.intruder.name: leak for leak in ledger.leaks()}.values():
+        remedy = "Remove it, as `maritime-data merge DATASET OUT --leaks drop` does."
+        result.faults.append(Problem(leak.intruder.name, str(leak), remedy))
+    _compare(shots, names, result)
+    for folder in (
+        dataset.root / kind / s for kind in ("images", "masks", "patches") for s in dataset.splits
+    ):
+        result.warnings += [
+            Problem(path, "no record names this file, but a plain loader would read it", "Remove it.")
+            for name, path in walk_files(folder)
+            if str(Path(path)) not in expected and not name.startswith(".")
+        ]
+    return result
