@@ -51,6 +51,12 @@ def _check(runs: Runs, pixels: int) -> None:
         raise ValueError(f"the RLE's runs do not add up to its {pixels} pixels")
 
 
+def area(runs: Runs, pixels: int) -> int:
+    """The pixels that are set. Raises ValueError unless the runs cover exactly `pixels`."""
+    _check(runs, pixels)
+    return int(runs[1::2].sum())
+
+
 def _expand(runs: Runs, height: int) -> BoolMask:
     values = np.zeros(len(runs), np.bool_)
     values[1::2] = True
