@@ -1,0 +1,53 @@
+"""`convert`: outside formats to a dataset folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ..shared import INPUT, OUTPUT, Result, dataset_result, images_option, per_image, reports
+
+if TYPE_CHECKING:
+    from maritime_data.jobs import Runner
+
+FORMATS = ("voc", "coco", "panoptic", "labelme", "cityscapes", "idd", "yolo", "masks", "images")
+PRESETS = ("mastr1325", "lars", "camvid", "seaships", "mcships")
+
+
+@click.command()
+@click.argument("src", type=INPUT)
+@click.argument("out", type=OUTPUT)
+@click.option("--format", type=click.Choice(FORMATS, case_sensitive=False), help="[default: detected]")
+@images_option
+@click.option("--encoding", help="Of the annotation files, such as gbk.  [default: utf-8]")
+@click.option("--skip-invalid", is_flag=True, help="Leave bad files out, instead of writing nothing.")
+@click.option(
+    "--classes", metavar="FILE|A,B,...", help="A class list or colour table, or the names in order."
+)
+@click.option(
+    "--preset", type=click.Choice(PRESETS, case_sensitive=False), help="A public dataset's classes."
+)
+@click.option("--full-ids", is_flag=True, help="Keep every Cityscapes or IDD label.")
+@click.option("--level", type=click.IntRange(1, 4), help="IDD's label level.  [default: 3; 1 for IDD Lite]")
+@click.option("--polygons", is_flag=True, help="Draw Cityscapes or IDD polygons even where there are PNGs.")
+@click.option("--image-folder", type=click.Path(exists=True, file_okay=False), help="If not in SRC.")
+@click.option(
+    "--calibration", type=click.Path(exists=True, dir_okay=False), help="A CSV of image,pitch,roll."
+)
+@reports
+@per_image
+def convert(src: Path, out: Path, runner: Runner, classes: str | None, **options: Any) -> Result:
+    """Convert annotations into a dataset folder.
+
+    SRC is a dataset's folder, or one COCO, labelme or YOLO YAML file. Every bad file is listed in one
+    run, and whatever is dropped or repaired is counted.
+    """
+    from maritime_data import formats
+
+    listed = classes.split(",") if classes and "," in classes and not Path(classes).exists() else classes
+    return dataset_result(formats.convert(src, out, runner=runner, classes=listed, **options), out)
+
+
+COMMANDS = [convert]

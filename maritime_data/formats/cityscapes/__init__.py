@@ -1,0 +1,1 @@
+"""Cityscapes: label PNGs, polygons and camera files."""

@@ -1,0 +1,1 @@
+"""COCO instances: polygons, run lengths and crowds."""

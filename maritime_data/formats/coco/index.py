@@ -1,0 +1,123 @@
+"""What instance and panoptic JSON files share: their images, categories and unparsed annotations."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ...dataset import DataError
+from ..naming import File, split_of_folder, split_of_name
+from ..source import Item, SourceFolder
+from ..text import clean_name, parse_json, read_json
+
+Id = int | str
+
+
+class Category(msgspec.Struct):
+    id: Id
+    name: str | int
+    isthing: bool | None = None
+    color: Any = None
+
+    @property
+    def label(self) -> str:
+        return clean_name(str(self.name)) or f"class {self.id}"
+
+    @property
+    def number(self) -> int | None:
+        return int(self.id) if str(self.id).isdecimal() and len(str(self.id)) < 19 else None
+
+
+class _Image(msgspec.Struct, gc=False):
+    id: Id
+    file_name: str
+    width: float | None = None
+    height: float | None = None
+    video_id: Id | None = None
+
+
+class _Owned(msgspec.Struct, gc=False):
+    image_id: Id
+
+
+class Document(msgspec.Struct):
+    """Annotations stay slices of the file until a worker needs them, so memory stays near its size."""
+
+    images: list[msgspec.Raw]
+    categories: list[Category] = []
+    annotations: list[msgspec.Raw] | None = None
+
+
+class Annotated(NamedTuple):
+    """One image's part of a JSON file."""
+
+    file: str
+    place: str
+    size: tuple[float | None, float | None]
+    annotations: list[msgspec.Raw]
+
+
+def read_documents(source: SourceFolder, files: Iterable[File]) -> dict[File, Document]:
+    documents = {}
+    for file in files:
+        with source.collecting():
+            document = read_json(file.path, Document, source.encoding)
+            labels: dict[str, str] = {}
+            for category in document.categories:
+                if labels.setdefault(str(category.id), category.label) != category.label:
+                    raise DataError.of(
+                        file.path, f"two categories have the id {category.id}", "Renumber one."
+                    )
+            documents[file] = document
+    return documents
+
+
+def categories_in_order(documents: Iterable[Document]) -> list[Category]:
+    found = [category for document in documents for category in document.categories]
+    return sorted(found, key=lambda category: (category.number is None, category.number or 0))
+
+
+def _by_image(
+    source: SourceFolder, file: File, annotations: Sequence[msgspec.Raw]
+) -> dict[str, list[msgspec.Raw]]:
+    owned = defaultdict(list)
+    for index, raw in enumerate(annotations):
+        try:
+            owned[str(parse_json(raw, _Owned, file.path).image_id)].append(raw)
+        except DataError as error:
+            source.problems += (
+                msgspec.structs.replace(p, place=f"annotations[{index}]") for p in error.problems
+            )
+    return owned
+
+
+def _find_image(source: SourceFolder, file: File, name: str, place: str, split: str | None) -> File:
+    """The image in one of the usual folders for this JSON file or, failing that, anywhere in the source."""
+    home, subset = file.folder.rpartition("/")[0], file.stem.partition("_")[2] or file.stem
+    usual = (f"{home}/{subset}", f"{home}/images/{subset}", file.folder, f"{file.folder}/images")
+    for folder in (subset, "") if source.options.image_folder else (*usual, f"{home}/images", home):
+        if image := source.probe(name, folder.lstrip("/")):
+            return image
+    return source.search(name, file.path, place, split)
+
+
+def document_items(source: SourceFolder, file: File, document: Document) -> Iterator[Item]:
+    """An item for each image of a JSON file, whose labels are `Annotated`, or None if it has no annotations."""
+    split = split_of_name(file.stem) or split_of_folder(file.folder)
+    owned, seen = _by_image(source, file, document.annotations or ()), set()
+    for index, raw in enumerate(document.images):
+        with source.collecting():
+            record = parse_json(raw, _Image, file.path, f"images[{index}]")
+            place, key = f"image {record.id}", str(record.id)
+            if key in seen:
+                cause = f"two images have the id {key}, so their annotations cannot be told apart"
+                raise DataError.of(file.path, cause, "Give each image its own id.", f"images[{index}]")
+            seen.add(key)
+            labels = Annotated(file.path, place, (record.width, record.height), owned.pop(key, []))
+            image = _find_image(source, file, record.file_name, place, split)
+            group = None if record.video_id is None else f"video {record.video_id}"
+            yield Item(image, None if document.annotations is None else labels, split, group)
+    source.tally["annotations dropped, naming no listed image"] += sum(map(len, owned.values()))

@@ -1,0 +1,157 @@
+"""From a source in any format to a dataset folder."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..dataset import BACKGROUND, TRAIN, ClassTable, DataError, Sample, Source, Step, UsageError
+from ..jobs import Runner, Stage, Summary, Tally, staged, write_dataset
+from .calibration import attach_calibration
+from .canvas import Canvas
+from .detect import detect_format
+from .naming import precedence, split_of_folder, unique_ids
+from .options import ConvertOptions, Format
+from .source import Item, Scan, SourceFolder
+from .tables import presets
+
+_ONLY_FOR = {
+    "full_ids": ("cityscapes", "idd"),
+    "level": ("idd",),
+    "polygons": ("cityscapes", "idd"),
+    "classes": ("voc", "coco", "labelme", "yolo", "masks", "cityscapes"),
+}
+_ROBOFLOW_COPY = re.compile(r"(.+)\.rf\.[0-9a-f]{32}")
+"""Roboflow names each augmented copy of a photograph like this."""
+
+
+@dataclass(frozen=True)
+class _Loader:
+    draw: Callable[[Item, Tally], Canvas] | None
+    classes: ClassTable
+    source: str
+
+    def __call__(self, item: Item, tally: Tally) -> Sample:
+        if self.draw is None or item.labels is None:
+            canvas = Canvas(item.image.path, self.classes, tally, item.image.path).leave_unlabelled()
+        else:
+            canvas = self.draw(item, tally)
+        return canvas.sample(
+            id=item.id, split=item.split, source=self.source, group=item.group, calibration=item.calibration
+        )
+
+
+def _choose_format(source: SourceFolder) -> Format:
+    options = source.options
+    implied = presets()[options.preset].format if options.preset else None
+    if implied and options.format not in (None, implied):
+        raise UsageError(f"The preset {options.preset} is for the {implied} format. Leave one of them out.")
+    chosen = options.format or implied or detect_format(source)
+    for option, formats in _ONLY_FOR.items():
+        if getattr(options, option) and chosen not in formats:
+            flag = option.replace("_", "-")
+            raise UsageError(
+                f"--{flag} is for {', '.join(formats)}, but this source is {chosen}. Leave it out."
+            )
+    return chosen
+
+
+def _scan(source: SourceFolder, format: Format) -> Scan:
+    if format == "images":
+        return Scan(ClassTable.from_names([BACKGROUND]), [Item(image) for image in source.images], None)
+    return importlib.import_module(f"{__package__}.{format}.read").scan(source)
+
+
+def _settle(source: SourceFolder, items: list[Item]) -> list[Item]:
+    """One item for each image, with its split, group and id."""
+    chosen: dict[str, Item] = {}
+    for item in items:
+        item.split = item.split or split_of_folder(item.image.folder)
+        rival = chosen.setdefault(item.image.path, item)
+        if rival is item:
+            continue
+        if rival.split == item.split:
+            source.report(item.image.path, "two annotations are for this one image", "Remove or merge one.")
+        else:
+            source.tally["images in several splits, kept in the held-out one"] += 1
+            chosen[item.image.path] = max(rival, item, key=lambda claim: precedence(claim.split))
+    items = list(chosen.values())
+    if any(item.split for item in items):
+        source.tally["images in no split, put in train"] += sum(not item.split for item in items)
+        default = TRAIN
+    else:
+        default = split_of_folder(source.root.name) or TRAIN
+    for item, id in zip(items, unique_ids([item.image for item in items]), strict=True):
+        source.tally["ids changed from the image's name, to be safe and unique"] += id != item.image.stem
+        copy = _ROBOFLOW_COPY.fullmatch(item.image.stem)
+        item.id, item.split, item.group = id, item.split or default, item.group or (copy[1] if copy else None)
+    return items
+
+
+def _printable(name: str) -> str:
+    return os.fsencode(name).decode(errors="replace")
+
+
+def _step(options: ConvertOptions, format: Format) -> Step:
+    """The options that shape the result, with paths cut down to names."""
+    settings = msgspec.to_builtins(msgspec.structs.replace(options, format=format, images="copy"))
+    for key in ("classes", "image_folder", "calibration"):
+        if isinstance(settings.get(key), str):
+            settings[key] = _printable(Path(settings[key]).resolve().name)
+    return Step("convert", settings)
+
+
+def convert_into(stage: Stage, src: Path, options: ConvertOptions) -> Summary:
+    """Fill a stage with the dataset folder of a source. The stage should watch `options.inputs()` too."""
+    source = SourceFolder(src, options, stage.runner)
+    format = _choose_format(source)
+    try:
+        scan = _scan(source, format)
+        items = _settle(source, scan.items)
+        attach_calibration(source, items)
+    except DataError as error:
+        raise DataError([*source.problems, *error.problems], "Nothing was written.") from error
+    if not items and not source.problems:
+        raise DataError.of(
+            src, f"it holds no images with {format} annotations", "Check the path and --format."
+        )
+    name, classes = _printable(source.root.name), scan.classes
+    labelled = classes.names[classes.has_background :] if scan.labelled is None else scan.labelled
+    return write_dataset(
+        stage,
+        _Loader(scan.draw, classes, name),
+        items,
+        len(items),
+        classes=classes,
+        sources=[Source(name, format, tuple(labelled))],
+        history=[_step(options, format)],
+        label="Converting",
+        images=options.images,
+        skip_invalid=options.skip_invalid,
+        problems=source.problems,
+        counts=source.tally,
+    )
+
+
+def convert(
+    src: str | os.PathLike[str], out: str | os.PathLike[str], *, runner: Runner | None = None, **options: Any
+) -> Summary:
+    """Convert a folder of annotations, or one COCO, labelme or YOLO YAML file, into the dataset folder `out`.
+
+    `options` are the fields of `ConvertOptions`, such as `format`, `images`, `encoding` and `skip_invalid`.
+    Raises DataError with every bad file, having written nothing, unless `skip_invalid` is set.
+    """
+    plain = {key: os.fspath(v) if isinstance(v, os.PathLike) else v for key, v in options.items()}
+    try:
+        chosen = msgspec.convert(plain, ConvertOptions)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"{error}. See ConvertOptions for the choices.") from error
+    with staged(Path(out), inputs=[Path(src), *chosen.inputs()], settings=chosen, runner=runner) as stage:
+        return convert_into(stage, Path(src), chosen)

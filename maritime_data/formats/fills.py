@@ -1,0 +1,99 @@
+"""The official polygon fills, pixel for pixel, without a frame for each object."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import cv2
+import numpy as np
+from PIL import Image, ImageDraw
+
+from ..dataset import Box, DataError
+from ..dataset.boxes import enclose, intersect, tighten, window
+from ..dataset.limits import MAX_VERTICES
+from .canvas import Region
+
+MAX_COORDINATE = 1_000_000
+"""Pixels from the origin to a vertex or a box's edge."""
+MAX_OUTLINE = 5_000_000
+"""Pixels along one polygon's outline. COCO's fill takes 80 bytes for each."""
+
+
+def check_coordinates(flat: Sequence[float], file: str, place: str) -> None:
+    """Refuse x, y, x, y, ... that no image could need, before a fill spends time or memory on them."""
+    if len(flat) > 2 * MAX_VERTICES:
+        raise DataError.of(file, f"a shape has over {MAX_VERTICES:,} vertices", "Simplify it.", place)
+    reach = sum(map(abs, flat))  # bounds every coordinate, and twice it bounds the outline; NaN stays NaN
+    if reach <= MAX_COORDINATE:
+        return
+    points = np.reshape(flat[: len(flat) // 2 * 2], (-1, 2))
+    if not np.abs(flat).max() <= MAX_COORDINATE:
+        cause = f"a coordinate is not a number within ±{MAX_COORDINATE:,}"
+        raise DataError.of(file, cause, "Correct or remove the shape.", place)
+    if np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() > MAX_OUTLINE:
+        raise DataError.of(file, f"an outline is over {MAX_OUTLINE:,} pixels long", "Simplify it.", place)
+
+
+def _reach(points: np.ndarray, margin: int, width: int, height: int) -> Box | None:
+    """The part of the frame that lies within `margin` of the box around (N, 2) int32 points."""
+    x, y, across, down = cv2.boundingRect(points)
+    return intersect((x - margin, y - margin, x + across + margin, y + down + margin), (0, 0, width, height))
+
+
+def _drawn(box: Box, top: int, paint: Callable[[ImageDraw.ImageDraw], None]) -> Region | None:
+    """What `paint` sets within `box`, on a sheet that starts at the frame's left edge and at row `top`."""
+    x0, y0, x1, y1 = box
+    sheet = Image.new("L", (x1, y1 - top))
+    paint(ImageDraw.Draw(sheet))
+    pixels = np.frombuffer(sheet.crop((x0, y0 - top, x1, y1 - top)).tobytes(), np.bool_)
+    return tighten(pixels.reshape(y1 - y0, x1 - x0), x0, y0)
+
+
+def pillow_polygon(flat: Sequence[float], width: int, height: int) -> Region | None:
+    """Pillow's fill, which labelme, Cityscapes and IDD use."""
+    points = np.array(flat).astype(np.int32).reshape(-1, 2)
+    if (box := _reach(points, 1, width, height)) is None:
+        return None
+    # Pillow finds crossings in single precision, so moving a polygon sideways can change its pixels.
+    points[:, 1] -= box[1]
+    return _drawn(box, box[1], lambda pen: pen.polygon(points.ravel().tolist(), fill=1))
+
+
+def pillow_shape(
+    flat: Sequence[float],
+    margin: float,
+    width: int,
+    height: int,
+    paint: Callable[[ImageDraw.ImageDraw], None],
+) -> Region | None:
+    """Whatever `paint` draws with the value 1, in frame coordinates, within `margin` of the points."""
+    box = _reach(np.array(flat).astype(np.int32).reshape(-1, 2), int(margin) + 2, width, height)
+    return box and _drawn(box, 0, paint)
+
+
+def opencv_polygon(points: np.ndarray, width: int, height: int) -> Region | None:
+    """OpenCV's fill of (N, 2) int32 points, which YOLO uses."""
+    if (box := _reach(points, 0, width, height)) is None:
+        return None
+    x0, y0, x1, y1 = box
+    pixels = np.zeros((y1 - y0, x1 - x0), np.uint8)
+    cv2.fillPoly(pixels, [points - np.array([x0, y0], np.int32)], (1,))
+    return tighten(pixels.view(np.bool_), x0, y0)
+
+
+def unite(regions: Sequence[Region]) -> Region:
+    if len(regions) == 1:
+        return regions[0]
+    box = enclose(*(part for part, _ in regions))
+    pixels = np.zeros((box[3] - box[1], box[2] - box[0]), np.bool_)
+    for part, mask in regions:
+        pixels[window(part, box)] |= mask
+    return box, pixels
+
+
+def subtract(region: Region, cut: Region) -> Region | None:
+    if (shared := intersect(region[0], cut[0])) is None:
+        return region
+    pixels = region[1].copy()
+    pixels[window(shared, region[0])] &= ~cut[1][window(shared, cut[0])]
+    return tighten(pixels, *region[0][:2])

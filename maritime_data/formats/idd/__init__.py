@@ -1,0 +1,1 @@
+"""The India Driving Dataset, at any label level, and IDD Lite."""

@@ -1,0 +1,146 @@
+"""Reading labelme: shapes are painted in file order, and an object is a (label, group_id) pair."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import msgspec
+
+from ...dataset import ClassTable, DataError, ImageFile
+from ...dataset.objects import Origin
+from ...jobs import Tally
+from ..canvas import Canvas, Region, check_count, scalar_attributes
+from ..fills import subtract, unite
+from ..naming import File, split_of_folder
+from ..source import Item, Scan, SourceFolder
+from ..tables import given_classes, object_classes, with_found
+from ..text import clean_name, read_json
+from .shapes import Shape, decode_base64, draw_shape
+
+_ORIGINS: dict[str | None, Origin] = {"mask": "bitmap", "rectangle": "rectangle"}
+_CROWD_FLAGS = ("iscrowd", "crowd")
+
+
+class _Labelled(msgspec.Struct):
+    label: str | int
+
+
+class _Outline(msgspec.Struct, rename="camel"):
+    """What the scan needs of a file."""
+
+    shapes: list[_Labelled] | None = None
+    image_path: str | None = None
+    image_data: msgspec.Raw = msgspec.Raw(b"null")
+
+
+class _Document(msgspec.Struct, rename="camel"):
+    shapes: list[Shape]
+    image_data: str | None = None
+    image_width: float | None = None
+    image_height: float | None = None
+
+
+@dataclass
+class _Instance:
+    class_id: int
+    origin: Origin
+    attributes: dict[str, Any] = field(default_factory=dict)
+    parts: list[Region] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Reader:
+    classes: ClassTable
+    class_ids: dict[str, int]
+    encoding: str | None
+
+    def __call__(self, item: Item, tally: Tally) -> Canvas:
+        file: str = item.labels
+        document = read_json(file, _Document, self.encoding)
+        image: ImageFile | str = item.image.path
+        if document.image_data:
+            image = ImageFile.from_bytes(
+                decode_base64(document.image_data, file, "imageData"), f"{file}, imageData"
+            )
+        canvas = Canvas(image, self.classes, tally, file, (document.image_width, document.image_height))
+        instances: dict[object, _Instance] = {}
+        for index, shape in enumerate(document.shapes):
+            if (region := draw_shape(shape, canvas, f"shapes[{index}]")) is None:
+                continue
+            class_id = self.class_ids[clean_name(str(shape.label))]
+            canvas.paint(region, class_id)
+            if class_id in (0, self.classes.ignore_index):  # these erase what lies below
+                for below in instances.values():
+                    below.parts = [rest for part in below.parts if (rest := subtract(part, region))]
+                continue
+            key = index if shape.group_id in (None, "") else (class_id, str(shape.group_id))
+            instance = instances.setdefault(
+                key, _Instance(class_id, _ORIGINS.get(shape.shape_type, "polygon"))
+            )
+            instance.parts.append(region)
+            instance.attributes |= scalar_attributes(shape.flags)
+            if shape.description:
+                instance.attributes |= scalar_attributes({"description": shape.description})
+        for instance in instances.values():
+            if not instance.parts:
+                tally["objects dropped, being erased by later shapes"] += 1
+                continue
+            flags = [instance.attributes.pop(flag, False) for flag in _CROWD_FLAGS]
+            region = unite(instance.parts)
+            canvas.add(
+                instance.class_id, region, instance.origin, crowd=any(flags), attributes=instance.attributes
+            )
+        return canvas
+
+
+def _outline(encoding: str | None, file: File) -> tuple[set[str], str, bool] | None:
+    """A file's labels, its image's path, and whether it embeds the image. None if it is not labelme's."""
+    try:
+        outline = read_json(file.path, _Outline, encoding)
+    except DataError as error:
+        if error.problems[0].cause == "Expected `object`, got `array`":
+            return None
+        raise
+    if outline.shapes is None:
+        if outline.image_path is None:
+            return None
+        raise DataError.of(file.path, "it has no list of shapes", "Save it again in labelme.")
+    check_count(len(outline.shapes), file.path)
+    labels = [clean_name(str(shape.label)) for shape in outline.shapes]
+    if "" in labels:
+        raise DataError.of(file.path, "a shape has no label", "Label it.", f"shapes[{labels.index('')}]")
+    return set(labels), outline.image_path or "", len(outline.image_data) > len(b"null")
+
+
+def _beside(source: SourceFolder, file: File) -> File | None:
+    """The image that has the JSON file's name, as it does after both were renamed."""
+    names = (file.stem + suffix for suffix in (".jpg", ".png", ".jpeg", ".JPG", ".PNG"))
+    return next(filter(None, (source.probe(name, file.folder) for name in names)), None)
+
+
+def _image(source: SourceFolder, file: File, path: str, embedded: bool) -> File:
+    named = source.probe(path, file.folder)
+    if embedded:  # the image file only lends its name, and only to the JSON file that shares it
+        return (named if named and named.stem == file.stem else _beside(source, file)) or file
+    found = named or _beside(source, file)
+    return found or source.search(path or file.stem, file.path, "imagePath", split_of_folder(file.folder))
+
+
+def scan(source: SourceFolder) -> Scan:
+    files = source.annotations(".json")
+    items, found, failed = [], set[str](), set(files)
+    for file, outline in source.survey(partial(_outline, source.encoding), files):
+        if outline is None:
+            source.tally["JSON files left out, not being labelme's"] += 1
+            continue
+        with source.collecting():
+            labels, path, embedded = outline
+            items.append(Item(_image(source, file, path, embedded), file.path, split_of_folder(file.folder)))
+            found |= labels
+            failed.remove(file)
+    classes, ids = object_classes(with_found(given_classes(source, deep=False), found, source), None)
+    return Scan(
+        classes, items + source.unlabelled_beside(items, failed), _Reader(classes, ids, source.encoding)
+    )

@@ -1,0 +1,105 @@
+"""labelme's shapes, drawn as labelme draws them."""
+
+from __future__ import annotations
+
+import base64
+import math
+from itertools import chain
+from typing import Any
+
+import msgspec
+
+from ...dataset import DataError
+from ...dataset.boxes import intersect, tighten, window
+from ...dataset.images import decode_raw
+from ..canvas import Canvas, Region
+from ..fills import check_coordinates, pillow_polygon, pillow_shape
+
+LINE_WIDTH = 10
+POINT_RADIUS = 5
+
+_POINTS = {
+    "polygon": (3, math.inf),
+    "oriented_rectangle": (4, 4),
+    "rotation": (4, 4),  # X-AnyLabeling's name for it
+    "rectangle": (2, 4),  # X-AnyLabeling writes all four corners
+    "circle": (2, 2),
+    "line": (2, 2),
+    "linestrip": (2, math.inf),
+    "point": (1, 1),
+    "mask": (2, 2),
+}
+"""The fewest and the most points of each shape type."""
+
+
+class Shape(msgspec.Struct):
+    label: str | int
+    points: list[tuple[float, float]]
+    shape_type: str | None = None
+    group_id: int | str | None = None
+    flags: Any = None
+    description: Any = None
+    mask: str | None = None
+
+
+def decode_base64(text: str, file: str, place: str) -> bytes:
+    try:
+        return base64.b64decode(text.rpartition(",")[2])  # some tools write a data URL
+    except ValueError as error:
+        raise DataError.of(
+            file, f"it is not valid base64 ({error})", "Save the file again.", place
+        ) from error
+
+
+def _patch(shape: Shape, canvas: Canvas, place: str) -> Region | None:
+    if not shape.mask:
+        raise DataError.of(canvas.file, "a mask shape has no mask", "Draw it again.", place)
+    values = decode_raw(decode_base64(shape.mask, canvas.file, place), f"{canvas.file}, {place}")
+    pixels = values[..., :3].any(axis=2) if values.ndim == 3 else values != 0
+    x, y = (round(min(pair)) for pair in zip(*shape.points, strict=True))
+    box = (x, y, x + pixels.shape[1], y + pixels.shape[0])
+    inside = intersect(box, (0, 0, canvas.width, canvas.height))
+    return inside and tighten(pixels[window(inside, box)], *inside[:2])
+
+
+def _region(kind: str, flat: list[float], width: int, height: int) -> Region | None:
+    if kind == "rectangle":
+        corners = [min(flat[::2]), min(flat[1::2]), max(flat[::2]), max(flat[1::2])]
+        return pillow_shape(flat, 0, width, height, lambda pen: pen.rectangle(corners, fill=1, outline=1))
+    if kind in ("circle", "point"):
+        x, y = flat[:2]
+        radius = math.dist(flat[:2], flat[2:]) if kind == "circle" else POINT_RADIUS
+        around = [x - radius, y - radius, x + radius, y + radius]
+        return pillow_shape(around, 0, width, height, lambda pen: pen.ellipse(around, fill=1, outline=1))
+    if kind in ("line", "linestrip"):
+        return pillow_shape(
+            flat,
+            LINE_WIDTH,
+            width,
+            height,
+            lambda pen: pen.line(flat, fill=1, width=LINE_WIDTH, joint="curve"),
+        )
+    return pillow_polygon(flat, width, height)
+
+
+def draw_shape(shape: Shape, canvas: Canvas, place: str) -> Region | None:
+    """A shape's pixels within the image. If it has none, the reason is counted."""
+    kind = shape.shape_type or "polygon"
+    if kind == "points":
+        canvas.tally["shapes dropped, being prompt clicks with no area"] += 1
+        return None
+    fewest, most = _POINTS.get(kind, (0, -1))
+    if len(shape.points) > most:
+        cause = f"a {kind} has {len(shape.points)} points" if fewest else f"{kind[:40]!r} is no shape type"
+        raise DataError.of(canvas.file, cause, "Draw the shape again in labelme.", place)
+    if len(shape.points) < fewest:
+        canvas.tally["shapes dropped, having too few points"] += 1
+        return None
+    flat = list(chain.from_iterable(shape.points))
+    check_coordinates(flat, canvas.file, place)
+    region = (
+        _patch(shape, canvas, place) if kind == "mask" else _region(kind, flat, canvas.width, canvas.height)
+    )
+    if region is None:
+        canvas.tally["shapes dropped, covering no pixel"] += 1
+    return region

@@ -1,0 +1,1 @@
+"""Folders of index, palette, colour or binary masks."""

@@ -1,0 +1,74 @@
+"""Telling masks from images, and pairing them, in the layouts that mask datasets usually have."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+
+from ...dataset.images import IMAGE_SUFFIXES
+from ..naming import IMAGE_WORDS, MASK_WORDS, File, Partners
+from ..source import SourceFolder
+
+_MASK_FOLDER = re.compile(
+    rf"(^|[\W_]|train|val|test)({MASK_WORDS}|segmentationclass\w*)($|[\W_\d])", re.IGNORECASE
+)
+_SECOND_CHOICE = re.compile(r"panoptic|instance|object|colou?r|vi[sz]|overlay|preview", re.IGNORECASE)
+_MASK_ENDING = re.compile(rf"[-_. ]({MASK_WORDS}|l|p|m|lab|labelids)$|(?<=[\dL])m$", re.IGNORECASE)
+_MASK_START = re.compile(rf"^({MASK_WORDS})(?![a-z])[-_. ]?", re.IGNORECASE)
+_IMAGE_MARK = re.compile(rf"[-_. ]({IMAGE_WORDS}|sat)$|^({IMAGE_WORDS})(?![a-z])[-_. ]?", re.IGNORECASE)
+
+
+def _in_mask_folder(file: File) -> bool:
+    """Whether the innermost folder that says what it holds says masks."""
+    for part in reversed(file.parts):
+        if _MASK_FOLDER.search(part):
+            return True
+        if re.fullmatch(IMAGE_WORDS, part, re.IGNORECASE):
+            return False
+    return False
+
+
+def _stems(mask: File) -> list[str]:
+    """The stems that a mask's image may have, likeliest first."""
+    bare = (_MASK_ENDING.sub("", mask.stem), _MASK_START.sub("", mask.stem))
+    return list(dict.fromkeys([mask.stem, *bare, bare[0].rpartition(".")[0] or mask.stem]))
+
+
+def _separate(source: SourceFolder) -> tuple[list[File], list[File]]:
+    """The images and the masks."""
+    if source.options.image_folder:
+        paths = {image.path for image in source.images}
+        return source.images, [f for f in source.files if f.suffix in IMAGE_SUFFIXES and f.path not in paths]
+    masks = set(filter(_in_mask_folder, source.images))
+    if len(masks) in (0, len(source.images)):  # they share folders, so their names must tell
+        photographs = {(file.folder, file.stem) for file in source.images if file.suffix in (".jpg", ".jpeg")}
+        masks = {
+            file
+            for file in source.images
+            if _MASK_ENDING.search(file.stem)
+            or _MASK_START.search(file.stem)
+            or (source.options.format == "masks" and file.suffix == ".png" and file[:2] in photographs)
+        }
+    return [file for file in source.images if file not in masks], [
+        file for file in source.images if file in masks
+    ]
+
+
+def find_masks(source: SourceFolder) -> tuple[dict[File, list[File]], list[File], list[File]]:
+    """The masks of each image that has any; the images that have none; and the masks that have no image."""
+    images, masks = _separate(source)
+    plain = {image._replace(stem=_IMAGE_MARK.sub("", image.stem)): image for image in images}
+    by_stem, by_plain_stem = Partners(images), Partners(plain)
+    pairs, orphans = defaultdict(list), []
+    for mask in masks:
+        spellings = [mask._replace(stem=stem) for stem in _stems(mask)]
+        found = next(filter(None, map(by_stem.of, spellings)), None) or [
+            plain[image] for spelling in spellings for image in by_plain_stem.of(spelling)
+        ]
+        if len(found) == 1:
+            pairs[found[0]].append(mask)
+        elif not _SECOND_CHOICE.search(mask.folder):
+            orphans.append(mask)
+    for image, found in pairs.items():
+        pairs[image] = [mask for mask in found if not _SECOND_CHOICE.search(mask.name)] or found
+    return dict(pairs), [image for image in images if image not in pairs], orphans

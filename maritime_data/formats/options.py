@@ -1,0 +1,53 @@
+"""What a user can say about a source, on the command line or in a recipe."""
+
+from __future__ import annotations
+
+import codecs
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+
+from ..dataset import UsageError
+
+Format = Literal["voc", "coco", "panoptic", "labelme", "cityscapes", "idd", "yolo", "masks", "images"]
+PresetName = Literal["mastr1325", "lars", "camvid", "seaships", "mcships"]
+
+
+class ConvertOptions(
+    msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True
+):
+    """How to read one source. The defaults suit most."""
+
+    format: Format | None = None
+    """Detected if None."""
+    images: Literal["copy", "link"] = "copy"
+    encoding: str | None = None
+    """Of the annotation files. UTF-8 if None."""
+    skip_invalid: bool = False
+    """Leave bad files out, instead of writing nothing."""
+    classes: str | tuple[str, ...] | None = None
+    """The path of a class list or colour table, or the names themselves."""
+    preset: PresetName | None = None
+    full_ids: bool = False
+    """Keep every Cityscapes or IDD label, instead of the classes that their benchmarks train on."""
+    level: Literal[1, 2, 3, 4] | None = None
+    """IDD's label level. If None: 3, or 1 for IDD Lite."""
+    polygons: bool = False
+    """Draw Cityscapes or IDD polygons even where there are PNGs."""
+    image_folder: str | None = None
+    """Where the images are, if not in the source."""
+    calibration: str | None = None
+    """The path of a CSV file with a row of camera or IMU readings for each image."""
+
+    def __post_init__(self) -> None:
+        if self.full_ids and self.level:
+            raise UsageError("Choose either full ids or a level, not both.")
+        try:
+            "".encode(codecs.lookup(self.encoding or "utf-8").name)
+        except LookupError as error:
+            raise UsageError(f"{self.encoding!r} is no text encoding. Try gbk, cp1252 or utf-16.") from error
+
+    def inputs(self) -> list[Path]:
+        """The files and folders that these options name, for `staged` to watch beside the source."""
+        return [Path(p) for p in (self.classes, self.image_folder, self.calibration) if isinstance(p, str)]

@@ -1,0 +1,1 @@
+"""COCO panoptic: a PNG of segment ids for each image."""

@@ -1,0 +1,201 @@
+"""A source as readers see it: its files, its options, and the faults found in it so far."""
+
+from __future__ import annotations
+
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from ..dataset import Calibration, ClassTable, DataError, Problem
+from ..dataset.images import IMAGE_SUFFIXES
+from ..dataset.manifest import MANIFEST
+from ..jobs import Runner, Tally, id_key, walk_files
+from ..jobs.staging import MARKER
+from .canvas import Canvas
+from .naming import IMAGE_WORDS, MASK_WORDS, File, is_split_folder, split_of_folder
+from .options import ConvertOptions
+
+Found = TypeVar("Found")
+
+_JUNK = re.compile(r"(^|/)(\.|__MACOSX/|@eaDir/|~\$)")
+_BESIDE = re.compile(rf"\.\./(({IMAGE_WORDS})/([^/]+/)*)?[^/]+", re.IGNORECASE)
+_FIND_REMEDY = "Put the image in the source, or name its folder with --image-folder."
+
+
+class Item(msgspec.Struct):
+    """One image to convert. A worker gets nothing else but the reader."""
+
+    image: File
+    labels: Any = None
+    """Whatever the format's reader needs to draw them. None for an unlabelled image."""
+    split: str | None = None
+    """None leaves it to the names of the image's folders."""
+    group: str | None = None
+    calibration: Calibration | None = None
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Scan:
+    """What a reader finds in a source before any pixel is drawn."""
+
+    classes: ClassTable
+    items: list[Item]
+    draw: Callable[[Item, Tally], Canvas] | None
+    """Must pickle. Raises DataError for a bad file."""
+    labelled: Sequence[str] | None = None
+    """The classes that are labelled exhaustively, if not all of them."""
+
+
+def _file(name: str, path: str) -> File:
+    folder, _, base = name.rpartition("/")
+    stem, suffix = posixpath.splitext(base)
+    return File(folder, stem, suffix.lower(), path)
+
+
+def _list(root: Path) -> list[File]:
+    """Every file, but for hidden ones and dataset folders that were converted into the source earlier."""
+    found = list(walk_files(root))
+    markers = [name.removesuffix(MARKER) for name, _ in found if name.endswith(f"/{MARKER}")]
+    ours = tuple(folder for folder in markers if (root / folder / MANIFEST).is_file())
+    return [_file(name, path) for name, path in found if not _JUNK.search(name) and not name.startswith(ours)]
+
+
+def _attempt(function: Callable[[File], Found], file: File) -> Found | DataError:
+    try:
+        return function(file)
+    except DataError as error:
+        return error
+
+
+class SourceFolder:
+    """The folder to convert, or the surroundings of the one annotation file to convert."""
+
+    def __init__(self, src: Path, options: ConvertOptions, runner: Runner) -> None:
+        src = Path(os.path.abspath(src))  # noqa: PTH100 (a link keeps its own name)
+        for path in (src, *options.inputs()):
+            if not path.exists():
+                raise DataError.of(path, "it does not exist", "Check the path.")
+        self.path, self.options, self.runner = src, options, runner
+        self.root, self.only = src, None
+        if not src.is_dir():
+            beside_images = not re.fullmatch(MASK_WORDS, src.parent.name, re.IGNORECASE)
+            self.root = src.parent if beside_images else src.parent.parent
+            self.only = _file(src.relative_to(self.root).as_posix(), str(src))
+        self.image_root = Path(options.image_folder or self.root).absolute()
+        self.encoding = options.encoding
+        self.problems: list[Problem] = []
+        self.tally = Tally()
+
+    @cached_property
+    def files(self) -> list[File]:
+        return _list(self.root)
+
+    @cached_property
+    def images(self) -> list[File]:
+        """Every file that could be an image. Masks are among them."""
+        files = _list(self.image_root) if self.options.image_folder else self.files
+        return [file for file in files if file.suffix in IMAGE_SUFFIXES]
+
+    def annotations(self, *suffixes: str) -> list[File]:
+        """The files with these suffixes, or just the one that was given as the source."""
+        return [file for file in ([self.only] if self.only else self.files) if file.suffix in suffixes]
+
+    def report(self, file: str, cause: str, remedy: str, place: str = "") -> None:
+        self.problems.append(Problem(file, cause, remedy, place))
+
+    def report_orphan(self, label: File) -> None:
+        self.report(label.path, f"no one image named {label.stem!r} goes with it", _FIND_REMEDY)
+
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Note a fault in the block and go on, so that one run lists every bad file."""
+        try:
+            yield
+        except DataError as error:
+            self.problems += error.problems
+
+    def survey(self, read: Callable[[File], Found], files: Sequence[File]) -> Iterator[tuple[File, Found]]:
+        """Apply `read` to files on the workers. Those that fail are reported and left out."""
+        results = self.runner.map(partial(_attempt, read), files, len(files), "Scanning")
+        for file, result in zip(files, results, strict=True):
+            if isinstance(result, DataError):
+                self.problems += result.problems
+            else:
+                yield file, result
+
+    def unlabelled_beside(
+        self, labelled: Sequence[Item], failed: Iterable[File] = (), among: Sequence[File] | None = None
+    ) -> list[Item]:
+        """Items for the other images in the folders of `labelled`, or in a split's folder.
+
+        Images whose label files `failed` are bad, not unlabelled.
+        """
+        if self.only and self.only.suffix == ".json":
+            return []
+        folders, taken = {item.image.folder for item in labelled}, {item.image.name for item in labelled}
+        stems = {file.stem for file in failed}
+        rest = [
+            i
+            for i in (self.images if among is None else among)
+            if i.name not in taken and i.stem not in stems
+        ]
+        items = [Item(image) for image in rest if image.folder in folders or is_split_folder(image.folder)]
+        self.tally["images left out, from folders without labels"] += len(rest) - len(items)
+        return items
+
+    def folder_of(self, path: str) -> str:
+        """The folder of one of the source's files, from the root."""
+        return path.removeprefix(f"{self.root}/").rpartition("/")[0]
+
+    def probe(self, name: str, folder: str = "", root: Path | None = None) -> File | None:
+        """The image at a path that an annotation gives, taken from `folder`.
+
+        No name leads out of the source, but for one step up to a folder of images beside it.
+        """
+        relative = posixpath.normpath(posixpath.join(folder, name.replace("\\", "/")))
+        if relative.startswith(("/", "../")) and not _BESIDE.fullmatch(relative):
+            return None
+        path = f"{root or self.image_root}/{relative}"
+        return _file(relative, path) if os.path.isfile(path) else None  # noqa: PTH113 (once for each image)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[File]]:
+        index = defaultdict(list)
+        for image in self.images:
+            index[id_key(image.stem)].append(image)
+        return index
+
+    @cached_property
+    def _splits(self) -> set[str | None]:
+        return {split_of_folder(image.folder) for image in self.images}
+
+    def search(self, name: str, file: str, place: str = "", split: str | None = None) -> File:
+        """The image that best fits a path which is stale, as one from another machine is."""
+        wanted = _file(name.replace("\\", "/"), "")
+        found = self._by_name.get(id_key(wanted.stem), [])
+        if split and split in self._splits:
+            found = [image for image in found if split_of_folder(image.folder) in (split, None)]
+
+        def fit(image: File) -> tuple[int, bool, bool]:
+            shared = (
+                len(os.path.commonprefix([image.parts[::-1], wanted.parts[::-1]])) if wanted.folder else 0
+            )
+            return shared, image.suffix == wanted.suffix, split_of_folder(image.folder) == split
+
+        found = [i for i in found if i.suffix == wanted.suffix or not re.search(MASK_WORDS, i.folder.lower())]
+        top = max(map(fit, found), default=None)
+        best = [image for image in found if fit(image) == top]
+        if len(best) == 1:
+            return best[0]
+        cause = f"could be {best[0].name} or {best[1].name}" if best else "is not in the source"
+        raise DataError.of(file, f"the image {name[:200]!r} {cause}", _FIND_REMEDY, place)

@@ -1,0 +1,220 @@
+"""Class lists and colour tables as users keep them, and the class tables made from them."""
+
+from __future__ import annotations
+
+import re
+import tomllib
+from collections.abc import Iterable
+from functools import cache
+from importlib.resources import files
+from pathlib import PurePath
+from typing import Any, NamedTuple
+
+import msgspec
+
+from ..dataset import BACKGROUND, ClassInfo, ClassTable, DataError
+from ..dataset.classes import Colour
+from ..dataset.limits import MAX_CLASSES
+from ..dataset.vocabulary import Kind, meaning_of, plain_name
+from .naming import File
+from .options import Format
+from .source import SourceFolder
+from .text import clean_name, csv_rows, number, read_json, read_lines, read_yaml
+
+_TABLE_NAME = re.compile(
+    r"_?(class(es|_?names|_?list|_dict)|label(s|_?names|_?map|_colou?rs)|names|categories)\.(txt|csv|tsv)"
+    r"|classes\.json|.*\.names|_darknet\.labels",
+    re.IGNORECASE,
+)
+_COLUMNS = {
+    "name": (
+        "name",
+        "names",
+        "class",
+        "classes",
+        "classname",
+        "classnames",
+        "label",
+        "labelname",
+        "category",
+    ),
+    "id": ("id", "index", "value", "classid", "labelid", "pixelvalue"),
+    "colour": ("colour", "color", "rgb", "hex"),
+    "r": ("r", "red"),
+    "g": ("g", "green"),
+    "b": ("b", "blue"),
+}
+_RGB = r"(?P<r>\d+)[,;\s]+(?P<g>\d+)[,;\s]+(?P<b>\d+)"
+_LINES = [
+    re.compile(pattern)
+    for pattern in (
+        rf"(?P<name>[^:]+):({_RGB})?:.*",  # CVAT's labelmap.txt
+        rf"{_RGB}[,;\s]+(?P<name>\D.*)",
+        rf"(?P<name>.*?[^,;:\s])[,;:\s]+{_RGB}",
+        r"(?P<id>\d+)[,;:\s]+(?P<name>\D.*)",
+        r"(?P<name>.*?[^,;:=\s]) ?[,;:=\t] ?(?P<id>\d+)",
+    )
+]
+_MAX_LINE = 300
+
+
+class Named(NamedTuple):
+    """A class as its source gives it."""
+
+    name: str
+    value: int | None = None
+    """Its number in the source's files."""
+    colour: Colour | None = None
+    kind: Kind | None = None
+
+
+class Preset(msgspec.Struct, frozen=True):
+    """An entry of presets.toml, which explains the fields."""
+
+    format: Format
+    classes: tuple[str, ...] = ()
+    colours: tuple[Colour, ...] = ()
+    ignore: tuple[int, ...] = ()
+    signature: str | None = None
+    sequence: str | None = None
+
+    def rows(self) -> list[Named]:
+        colours = self.colours or [None] * len(self.classes)
+        return [Named(name, value, colours[value]) for value, name in enumerate(self.classes)]
+
+
+@cache
+def presets() -> dict[str, Preset]:
+    text = files(__package__).joinpath("presets.toml").read_text("utf-8")
+    return msgspec.convert(tomllib.loads(text), dict[str, Preset])
+
+
+def is_background(name: str) -> bool:
+    return plain_name(name) in (BACKGROUND, "bg")
+
+
+def is_ignore(name: str) -> bool:
+    return plain_name(name) in ("ignore", "void")
+
+
+def _whole(text: str, most: int, file: str, place: str) -> int:
+    if not (value := number(text, file, place)).is_integer() or not 0 <= value <= most:
+        raise DataError.of(file, f"{text!r} is not a whole number from 0 to {most}", "Correct it.", place)
+    return int(value)
+
+
+def _row(cells: dict[str, str], position: int, file: str, place: str) -> Named:
+    if not (name := clean_name(cells.get("name", ""))):
+        raise DataError.of(file, "a class has no name", "Name it, or remove the row.", place)
+    channels = [cells[key] for key in "rgb" if cells.get(key)]
+    if code := re.fullmatch(r"#?([0-9a-fA-F]{6})", cells.get("colour", "")):
+        channels = list(map(str, bytes.fromhex(code[1])))
+    elif "colour" in cells:
+        channels = re.findall(r"[\d.]+", cells["colour"]) or [cells["colour"]]
+    if len(channels) not in (0, 3):
+        raise DataError.of(file, "a colour needs red, green and blue", "Write 0,128,255 or #0080ff.", place)
+    colour: Any = tuple(_whole(channel, 255, file, place) for channel in channels) or None
+    return Named(name, _whole(cells["id"], MAX_CLASSES, file, place) if "id" in cells else position, colour)
+
+
+def _listed(path: str, encoding: str | None) -> list[tuple[str, dict[str, str]]]:
+    """The rows of a file without a header: all in one of the known line forms, or else plain names."""
+    lines = read_lines(path, encoding)
+    if lines and lines[0][1] == "__ignore__":  # labelme numbers it -1
+        del lines[0]
+    for place, line in lines:
+        if len(line) > _MAX_LINE:
+            raise DataError.of(
+                path, "the line is too long for a class", "Write one name on each line.", place
+            )
+    for form in _LINES:
+        if all(matches := [form.fullmatch(line) for _, line in lines]):
+            return [
+                (place, match.groupdict(""))
+                for (place, _), match in zip(lines, matches, strict=True)
+                if match
+            ]
+    for place, line in lines:
+        if re.search(_RGB, line):
+            remedy = "Give every class a colour, under the header name,r,g,b."
+            raise DataError.of(path, "the line has a colour, but the file is no colour table", remedy, place)
+    return [(place, {"name": line}) for place, line in lines]
+
+
+def _structured(names: Any, path: str) -> list[tuple[str, dict[str, str]]]:
+    """The rows of a YAML or JSON list of names, or of a mapping from numbers to names."""
+    pairs = list(
+        names.items() if isinstance(names, dict) else enumerate(names if isinstance(names, list) else ())
+    )
+    if not all(isinstance(name, str) for _, name in pairs):
+        raise DataError.of(path, "a class name is not text", "List the names, or map numbers to names.")
+    return [(f"class {key}", {"id": str(key), "name": name}) for key, name in pairs]
+
+
+def read_class_file(path: str, encoding: str | None) -> list[Named]:
+    """The classes in a list, a colour table or a YOLO YAML file, each with its number."""
+    suffix = PurePath(path).suffix.lower()
+    if suffix in (".yaml", ".yml"):
+        cells = _structured(read_yaml(path, encoding).get("names"), path)
+    elif suffix == ".json":
+        cells = _structured(read_json(path, object, encoding), path)
+    else:
+        cells = csv_rows(path, encoding, _COLUMNS, "name") or _listed(path, encoding)
+    rows = [_row(row, position, path, place) for position, (place, row) in enumerate(cells)]
+    if not rows:
+        raise DataError.of(path, "it names no class", "Write one name on each line.")
+    if len({row.value for row in rows}) < len(rows):
+        raise DataError.of(path, "two classes have the same number", "Give each its own.")
+    return sorted(rows, key=lambda row: row.value or 0)
+
+
+def is_class_file(file: File) -> bool:
+    return bool(_TABLE_NAME.fullmatch(file.stem + file.suffix))
+
+
+def find_yaml(source: SourceFolder) -> File | None:
+    """The YAML file that describes a YOLO dataset: the topmost one with `names`."""
+    candidates = sorted(source.annotations(".yaml", ".yml"), key=lambda file: file.name.count("/"))
+    return next((file for file in candidates if "names" in read_yaml(file.path, source.encoding)), None)
+
+
+def given_classes(source: SourceFolder, *, deep: bool = True) -> list[Named] | None:
+    """The classes that the options name or, failing that, a table in the source (below its root if `deep`)."""
+    given = source.options.classes
+    if isinstance(given, str):
+        return read_class_file(given, source.encoding)
+    if given:
+        return [Named(clean_name(name), value) for value, name in enumerate(given)]
+    if deep and (yaml := find_yaml(source)):
+        return read_class_file(yaml.path, source.encoding)
+    found = [file for file in source.files if is_class_file(file)] if deep or not source.only else []
+    found = [file for file in found if not file.folder] or (found if deep else [])
+    tables = [read_class_file(file.path, source.encoding) for file in found]
+    for file, table in zip(found, tables, strict=True):
+        if [row.name for row in table] != [row.name for row in tables[0]]:
+            raise DataError.of(
+                file.path, f"its classes differ from {found[0].name}", "Choose one with --classes."
+            )
+    return max(tables, key=lambda table: table[0].colour is not None, default=None)
+
+
+def object_classes(rows: Iterable[Named], kind: Kind | None) -> tuple[ClassTable, dict[str, int]]:
+    """Background and then `rows`, and the mask value for each name. `kind` is for names that imply none."""
+    entries = {BACKGROUND: ClassInfo.named(0, BACKGROUND)}
+    rows = list(rows)
+    for name, value, colour, own_kind in rows:
+        if name not in entries and not is_background(name) and not is_ignore(name):
+            chosen = own_kind or meaning_of(name).kind or kind
+            entries[name] = ClassInfo.named(len(entries), name, colour=colour, kind=chosen, source_id=value)
+    table = ClassTable(tuple(entries.values()))
+    special = {row.name: 0 if is_background(row.name) else table.ignore_index for row in rows}
+    return table, special | {entry.name: entry.id for entry in table}
+
+
+def with_found(listed: list[Named] | None, found: Iterable[str], source: SourceFolder) -> list[Named]:
+    """The listed classes in their order, then those that only the annotations name, sorted."""
+    extra = sorted(set(found) - {row.name for row in listed or ()})
+    if listed:
+        real = [name for name in extra if not is_background(name) and not is_ignore(name)]
+        source.tally["classes added to the class list"] += len(real)
+    return [*(listed or ()), *map(Named, extra)]

@@ -1,0 +1,225 @@
+"""Reading Pascal VOC: boxes, class masks and object masks, in any combination."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import partial
+from importlib.resources import files
+
+import msgspec
+import numpy as np
+
+from ...dataset import Box, DataError
+from ...dataset.boxes import enclose, intersect, tighten, window
+from ...dataset.classes import voc_colour
+from ...jobs import Tally
+from ..canvas import Canvas, cut_out, read_values, value_boxes
+from ..masks.legend import Legend, MaskFile
+from ..naming import File, Partners, split_of_folder
+from ..source import Item, Scan, SourceFolder
+from ..split_lists import apply_split_lists
+from ..tables import Named, given_classes, is_background, object_classes, presets, read_class_file, with_found
+from .annotation import Annotation, Boxed, read_annotation
+
+_MASK_FOLDERS = {
+    "SegmentationClassAug": "classes",
+    "SegmentationClassPNG": "classes",
+    "SegmentationClass": "classes",
+    "SegmentationObjectPNG": "objects",
+    "SegmentationObject": "objects",
+}
+"""Where an image has masks in several, the later folder wins."""
+
+
+class _Labels(msgspec.Struct, array_like=True):
+    xml: str = ""
+    annotation: Annotation | None = None
+    classes: str = ""
+    objects: str = ""
+
+
+def voc_classes() -> list[Named]:
+    return read_class_file(str(files(__package__) / "labels.csv"), None)
+
+
+def _overlap(a: Box, b: Box) -> float:
+    def area(box: Box | None) -> int:
+        return (box[2] - box[0]) * (box[3] - box[1]) if box else 0
+
+    return area(intersect(a, b)) / area(enclose(a, b))
+
+
+@dataclass(frozen=True)
+class _Reader:
+    legend: Legend
+    class_ids: dict[str, int]
+
+    def __call__(self, item: Item, tally: Tally) -> Canvas:
+        labels: _Labels = item.labels
+        mask = MaskFile.open(labels.classes) if labels.classes else None
+        size = labels.annotation.size if labels.annotation else ()
+        file, size = (
+            (labels.xml, size) if size and all(size) or not mask else (mask.path, mask.values.shape[::-1])
+        )
+        canvas = Canvas(item.image.path, self.legend.classes, tally, file, size)
+        listed = enumerate(labels.annotation.objects if labels.annotation else (), 1)
+        boxes = {number: (entry, box) for number, entry in listed if (box := canvas.clip(entry.edges))}
+        if mask:
+            canvas.check_fits(mask.values, mask.path)
+            canvas.mask = self.legend.read(mask, tally)
+        if labels.objects:
+            self._add_instances(canvas, labels.objects, boxes, has_classes=mask is not None)
+        elif mask:
+            self._add_lone_objects(canvas, boxes)
+        for number, (entry, box) in boxes.items():
+            class_id = self.class_ids[entry.name]
+            # A class mask has the last word, unless it shows no trace of the object.
+            missed = (
+                not mask
+                or not np.isin(canvas.mask[window(box)], (class_id, canvas.classes.ignore_index)).any()
+            )
+            canvas.add_box(class_id, box, ignore=missed, id=number, attributes=entry.attributes)
+        if not mask:
+            canvas.choose_labels(False)
+        return canvas
+
+    def _add_instances(
+        self, canvas: Canvas, path: str, boxes: dict[int, tuple[Boxed, Box]], *, has_classes: bool
+    ) -> None:
+        """Add the objects of an object mask. Each takes its XML object out of `boxes`."""
+        values = read_values(path)
+        canvas.check_fits(values, path)
+        void, spare = 255 if values.dtype == np.uint8 else 65535, max(boxes, default=0)
+        for value, box in value_boxes(values, path).items():
+            if value == 0 or (value == void and has_classes):
+                continue
+            region = cut_out(values, value, box)
+            if value == void:
+                canvas.paint(region, canvas.classes.ignore_index)
+                continue
+            class_id = int(np.bincount(canvas.mask[window(box)][region[1]]).argmax())
+            fits = {
+                number: (_overlap(box, listed), number == value)
+                for number, (entry, listed) in boxes.items()
+                if intersect(box, listed) and (not has_classes or self.class_ids[entry.name] == class_id)
+            }
+            # The k-th XML object is normally object k, which matters where one hides most of another.
+            number = (
+                value
+                if value in fits and fits[value][0] > 0.5
+                else max(fits, key=fits.__getitem__, default=0)
+            )
+            entry = boxes.pop(number)[0] if number else None
+            if entry and not has_classes:
+                canvas.paint(region, class_id := self.class_ids[entry.name])
+            if class_id in (0, canvas.classes.ignore_index):
+                canvas.tally["objects dropped, having no class"] += 1
+                if not has_classes:
+                    canvas.paint(region, canvas.classes.ignore_index)
+                continue
+            spare += not number
+            canvas.add(
+                class_id, region, "bitmap", id=number or spare, attributes=entry.attributes if entry else {}
+            )
+
+    def _add_lone_objects(self, canvas: Canvas, boxes: dict[int, tuple[Boxed, Box]]) -> None:
+        """Without an object mask, a box that meets no other of its class gets that class's pixels in it."""
+        edges = np.array([box for _, box in boxes.values()]).reshape(-1, 4)
+        ids = np.array([self.class_ids[entry.name] for entry, _ in boxes.values()])
+        for class_id, (number, (entry, box)) in zip(ids.tolist(), list(boxes.items()), strict=True):
+            meets = (
+                (edges[:, :2] < box[2:]).all(axis=1)
+                & (edges[:, 2:] > box[:2]).all(axis=1)
+                & (ids == class_id)
+            )
+            if meets.sum() > 1 or class_id in (0, canvas.classes.ignore_index):
+                continue
+            if region := tighten(canvas.mask[window(box)] == class_id, *box[:2]):
+                canvas.add(class_id, region, "component", id=number, attributes=entry.attributes)
+                del boxes[number]
+
+
+def _rows(source: SourceFolder, labels: list[_Labels]) -> tuple[list[Named], set[str] | None]:
+    """The classes with their mask values, and those that are labelled if not all are."""
+    annotations = [entry.annotation for entry in labels if entry.annotation]
+    found = {item.name for annotation in annotations for item in annotation.objects}
+    mask = next((entry.classes for entry in labels if entry.classes), None)
+    listed = given_classes(source, deep=mask is not None)
+    if not listed and source.options.preset:
+        listed = presets()[source.options.preset].rows()
+    if listed:
+        if not is_background(listed[0].name) and listed[0].value == 0 and not mask:
+            listed = [row._replace(value=None) for row in listed]
+        return with_found(listed, found, source), None
+    standard = voc_classes()
+    foreign = found - {row.name for row in standard}
+    official = any(annotation.official for annotation in annotations)
+    if official or not foreign or (mask and foreign != found):
+        return with_found(standard, found, source), None if official or mask else found
+    if mask and len(found) > 1:
+        remedy = "List the classes in the order of their mask values, background first, with --classes."
+        raise DataError.of(mask, "the classes are not VOC's, so nothing says what its values mean", remedy)
+    return [Named(name, 1 if mask else None) for name in sorted(found)], None
+
+
+def _legend(rows: list[Named]) -> tuple[Legend, dict[str, int]]:
+    if rows and rows[0].value == 0 and not is_background(rows[0].name):  # a list that leaves background out
+        rows = [row if row.value is None else row._replace(value=row.value + 1) for row in rows]
+    classes, ids = object_classes(rows, "thing")
+    by_value = {0: 0, 255: classes.ignore_index, 65535: classes.ignore_index}
+    by_value |= {row.value: ids[row.name] for row in rows if row.value is not None}
+    colours = {voc_colour(value): id for value, id in by_value.items() if value < 256}
+    colours |= {row.colour: ids[row.name] for row in rows if row.colour}
+    by_colour = {red | green << 8 | blue << 16: id for (red, green, blue), id in colours.items()}
+    return Legend(classes, by_value, by_colour), ids
+
+
+def _gather(source: SourceFolder) -> tuple[dict[File, _Labels], list[File], list[File]]:
+    """The labels of each image that has any, all the images, and the XML files that could not be used."""
+    images = [
+        file for file in source.images if not any(part.startswith("Segmentation") for part in file.parts)
+    ]
+    partners, labels = Partners(images), defaultdict[File, _Labels](_Labels)
+    failed = dict.fromkeys(source.annotations(".xml"))
+    for file, annotation in source.survey(partial(read_annotation, source.encoding), list(failed)):
+        if annotation is None:
+            source.tally["XML files left out, not being VOC's"] += 1
+            continue
+        found = partners.of(file)
+        found = [i for i in found if annotation.filename.lower().endswith(i.suffix)] or found
+        with source.collecting():
+            name = annotation.filename or file.stem
+            image = (
+                found[0]
+                if len(found) == 1
+                else source.search(name, file.path, "", split_of_folder(file.folder))
+            )
+            if labels[image].xml:
+                raise DataError.of(file.path, f"{labels[image].xml} is for the same image", "Remove one.")
+            labels[image].xml, labels[image].annotation = file.path, annotation
+            del failed[file]
+    pngs = source.annotations(".png")
+    for folder, kind in _MASK_FOLDERS.items():
+        for file in (file for file in pngs if folder in file.parts):
+            if found := partners.of(file):
+                setattr(labels[found[0]], kind, file.path)
+            else:
+                source.report_orphan(file)
+    return labels, images, list(failed)
+
+
+def scan(source: SourceFolder) -> Scan:
+    labels, images, failed = _gather(source)
+    broken = {file.stem for file in failed}
+    items = [
+        Item(image, entry, split_of_folder(source.folder_of(entry.xml)))
+        for image, entry in sorted(labels.items())
+        if entry.xml or image.stem not in broken
+    ]
+    rows, labelled = _rows(source, list(labels.values()))
+    legend, ids = _legend(rows)
+    items += source.unlabelled_beside(items, failed, images)
+    apply_split_lists(source, items)
+    names = None if labelled is None else [name for name in legend.classes.names[1:] if name in labelled]
+    return Scan(legend.classes, items, _Reader(legend, ids), names)
