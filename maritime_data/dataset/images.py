@@ -97,6 +97,12 @@ def decode_image(data: bytes, name: Path | str = "") -> Pixels:
         return np.array(image if image.mode == "RGB" else image.convert("RGB"))
 
 
+def decode_rgba(data: bytes, name: Path | str = "") -> np.ndarray:
+    """(H, W, 4) uint8, opaque if the file has no transparency."""
+    with _opened(data, name) as image:
+        return np.array(image.convert("RGBA"))
+
+
 def decode_raw(data: bytes, name: Path | str = "") -> np.ndarray:
     """A file's own values: palette indices, 8- or 16-bit grey as (H, W), or colours as (H, W, C)."""
     with _opened(data, name) as image:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Pixels = NDArray[np.uint8]
-"""(H, W, 3) RGB."""
+Pixels = NDArray[Any]
+"""(H, W, 3) uint8 RGB. OpenCV's stubs never promise a type, so this cannot either."""
 
 ClassMask = NDArray[Any]
 """(H, W) class ids: uint8, or uint16 past 255 classes."""

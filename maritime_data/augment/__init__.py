@@ -1,0 +1,33 @@
+"""Copy-paste in perspective, and the other transforms of whole samples.
+
+A survey learns each image's perspective and each class's habits. `CopyPaste` plans `Paste` records
+from them, and `render` draws those.
+"""
+
+from .building import Augmented, PasteOptions, augment_dataset, augment_into
+from .compose import mixup, mosaic, transform
+from .corrections import Corrections
+from .engine import CopyPaste
+from .render import redraw, render, undo
+from .resize import resized
+from .settings import PasteSettings
+from .weather import fog, low_light
+
+__all__ = [
+    "Augmented",
+    "CopyPaste",
+    "Corrections",
+    "PasteOptions",
+    "PasteSettings",
+    "augment_dataset",
+    "augment_into",
+    "fog",
+    "low_light",
+    "mixup",
+    "mosaic",
+    "redraw",
+    "render",
+    "resized",
+    "transform",
+    "undo",
+]

@@ -1,0 +1,126 @@
+"""Moving and combining whole samples: an affine map, Mosaic and MixUp."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..dataset import Box, ClassTable, Object, Sample, UsageError
+from ..dataset.boxes import intersect, window
+
+PADDING = (114, 114, 114)
+MIN_VISIBLE = 0.25
+"""An object with less of its box left in the frame becomes a crowd, which losses and metrics ignore."""
+
+
+def transform(sample: Sample, matrix: ArrayLike, size: tuple[int, int], classes: ClassTable) -> Sample:
+    """Map a sample by a 2×3 matrix into a frame of `size` (width, height). What lies outside is ignore.
+
+    Coordinates are continuous, so [[-1, 0, W], [0, 1, 0]] is a flip. The result keeps no paste records
+    or perspective, which describe the old frame.
+    """
+    forward = np.asarray(matrix, np.float64).reshape(-1, 3)[:2]
+    image, shrunk = sample.image, forward
+    while np.abs(shrunk[:, :2]).sum(axis=0).max() <= 0.5 and min(image.shape[:2]) > 1:  # or it would alias
+        image, shrunk = (
+            cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA),
+            shrunk * (2, 2, 1),
+        )
+    image = cv2.warpAffine(image, _centred(shrunk), size, borderValue=PADDING)
+    mask = _nearest(sample.mask, forward, size, classes.ignore_index)
+    objects = [moved for item in sample.objects if (moved := _move(item, forward, size))]
+    return _derived(sample, image, mask, objects)
+
+
+def _centred(matrix: np.ndarray) -> np.ndarray:
+    """OpenCV puts whole coordinates at pixel centres, and we put them at corners."""
+    centred = matrix.copy()
+    centred[:, 2] += (matrix[:, :2].sum(axis=1) - 1) / 2
+    return centred
+
+
+def _nearest(values: np.ndarray, matrix: np.ndarray, size: tuple[int, int], outside: int) -> np.ndarray:
+    # The nudge settles exact ties alike for a frame and for the box-sized masks cut from it.
+    nudged = _centred(matrix) - ((0, 0, 0.004), (0, 0, 0.004))
+    return cv2.warpAffine(values, nudged, size, flags=cv2.INTER_NEAREST, borderValue=(outside,))
+
+
+def _move(item: Object, matrix: np.ndarray, size: tuple[int, int]) -> Object | None:
+    (a, b, tx), (c, d, ty) = matrix.tolist()
+    x0, y0, x1, y1 = item.box
+    xs = [a * x + b * y + tx for x in (x0, x1) for y in (y0, y1)]
+    ys = [c * x + d * y + ty for x in (x0, x1) for y in (y0, y1)]
+    low, high = (round, round) if item.rle is None else (math.floor, math.ceil)
+    whole: Box = low(min(xs)), low(min(ys)), high(max(xs)), high(max(ys))
+    if (box := intersect(whole, (0, 0, *size))) is None:
+        return None
+    extent = box[2] - box[0], box[3] - box[1]
+    sliver = extent[0] * extent[1] < MIN_VISIBLE * (whole[2] - whole[0]) * (whole[3] - whole[1])
+    if item.mask is None:
+        return item.replace(box=box, crowd=item.crowd or sliver)
+    local = np.array([[a, b, xs[0] - box[0]], [c, d, ys[0] - box[1]]])
+    pixels = _nearest(item.mask.view(np.uint8), local, extent, 0).view(np.bool_)
+    return (item.replace(crowd=True) if sliver else item).with_mask(pixels, *box[:2])
+
+
+def _derived(first: Sample, image: np.ndarray, mask: np.ndarray, objects: Sequence[Object]) -> Sample:
+    stale = {"pastes": (), "covered": (), "patches_from": None, "perspective": None, "calibration": None}
+    return first.replace(image=image, mask=mask, objects=tuple(objects), **stale)
+
+
+def _numbered(objects: Sequence[Object]) -> list[Object]:
+    return [item.replace(id=number) for number, item in enumerate(objects, 1)]
+
+
+def _trusted_mask(sample: Sample, first: Sample, classes: ClassTable) -> np.ndarray:
+    """The result counts as the first sample's source, for which another source's background says too little."""
+    if sample.source == first.source or not classes.has_background:
+        return sample.mask
+    return np.where(sample.mask == 0, classes.dtype(classes.ignore_index), sample.mask)
+
+
+def mosaic(
+    samples: Sequence[Sample], classes: ClassTable, rng: np.random.Generator, size: tuple[int, int]
+) -> Sample:
+    """Four samples that meet at a random point in the middle half of a frame of `size` (width, height).
+
+    Each keeps its own scale, so that small objects stay as small as they were, and gives a random crop.
+    """
+    if len(samples) != 4:
+        raise UsageError(f"A mosaic takes four samples, not {len(samples)}.")
+    width, height = size
+    x, y = (max(1, round(side * rng.uniform(0.25, 0.75))) for side in size)
+    image, mask = np.empty((height, width, 3), np.uint8), np.empty((height, width), classes.dtype)
+    objects = []
+    quarters = [(0, 0, x, y), (x, 0, width, y), (0, y, x, height), (x, y, width, height)]
+    for sample, box in zip(samples, quarters, strict=True):
+        extent = box[2] - box[0], box[3] - box[1]
+        spare = sample.width - extent[0], sample.height - extent[1]
+        left, top = (int(rng.integers(min(0, room), max(0, room) + 1)) for room in spare)
+        tile = transform(sample, [[1, 0, -left], [0, 1, -top]], extent, classes)
+        image[window(box)], mask[window(box)] = tile.image, _trusted_mask(tile, samples[0], classes)
+        for item in tile.objects:
+            x0, y0, x1, y1 = item.box
+            objects.append(item.replace(box=(x0 + box[0], y0 + box[1], x1 + box[0], y1 + box[1])))
+    return _derived(samples[0], image, mask, _numbered(objects))
+
+
+def mixup(first: Sample, second: Sample, classes: ClassTable, rng: np.random.Generator) -> Sample:
+    """Blend two samples about equally, and keep both sets of objects.
+
+    The second is scaled to cover the first. In the class mask a class wins over background, and a
+    pixel on which two classes disagree is ignore.
+    """
+    zoom = max(first.width / second.width, first.height / second.height)
+    other = transform(second, [[zoom, 0, 0], [0, zoom, 0]], (first.width, first.height), classes)
+    weight = float(np.clip(rng.beta(32, 32), 0.35, 0.65))
+    image = cv2.addWeighted(first.image, weight, other.image, 1 - weight, 0)
+    a, b = first.mask, other.mask
+    mask = np.where(a == b, a, classes.dtype(classes.ignore_index))
+    if classes.has_background:
+        mask = np.where(b == 0, a, np.where(a == 0, b, mask))
+    return _derived(first, image, mask, _numbered([*first.objects, *other.objects]))

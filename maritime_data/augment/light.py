@@ -1,0 +1,63 @@
+"""Matching a donor's light and haze to the place where it is pasted."""
+
+from __future__ import annotations
+
+import cv2
+import numpy as np
+
+from ..dataset import Pixels
+from ..dataset.pastes import Triple
+
+Light = tuple[float, float, float, float]
+"""The mean red, green and blue around a point, and the darkest level in the rows about it."""
+
+GRID = 48
+SURROUNDINGS = (7, 5)
+"""Cells of the grid that are averaged."""
+AIRLIGHT = 235.0
+"""The grey that haze fades everything towards."""
+MAX_GAIN = 2.0
+MIN_TRANSMISSION = 0.45
+_FLOOR = 12.0  # keeps ratios of very dark levels sane
+
+
+class LightMap:
+    """A coarse picture of an image's lighting, cheap enough to make at every call."""
+
+    def __init__(self, image: Pixels) -> None:
+        self._height, self._width = image.shape[:2]
+        grid = cv2.resize(image, (GRID, GRID), interpolation=cv2.INTER_NEAREST)
+        self._mean = cv2.blur(grid, SURROUNDINGS)
+        self._darkest = grid.reshape(GRID, -1).min(axis=1).tolist()
+
+    def at(self, x: float, y: float) -> Light:
+        column = min(max(int(x * GRID / self._width), 0), GRID - 1)
+        row = min(max(int(y * GRID / self._height), 0), GRID - 1)
+        red, green, blue = self._mean[row, column].tolist()
+        return red, green, blue, min(self._darkest[max(row - GRID // 8, 0) : row + GRID // 8 + 1])
+
+
+def match(donor: Light, target: Light, strength: float) -> tuple[Triple, Triple]:
+    """The gain and offset of each channel that move a donor from its light towards the target's.
+
+    Haze lifts the darkest level of a scene, so the two levels give a transmission. What that leaves
+    of the difference in surroundings is light. Colour follows at half the strength of brightness,
+    because the surroundings' colour is mostly their own.
+    """
+    clear = (AIRLIGHT - min(target[3], AIRLIGHT - 1)) / (AIRLIGHT - min(donor[3], AIRLIGHT - 1))
+    transmission = min(max(clear, MIN_TRANSMISSION), 1.0) ** strength
+    veil = AIRLIGHT * (1 - transmission)
+    ratios = [(target[c] + _FLOOR) / (donor[c] * transmission + veil + _FLOOR) for c in range(3)]
+    brightness = sum(ratios) / 3
+    red, green, blue = (min(max((r * brightness) ** (strength / 2), 1 / MAX_GAIN), MAX_GAIN) for r in ratios)
+    gain = round(red * transmission, 3), round(green * transmission, 3), round(blue * transmission, 3)
+    return gain, (round(red * veil, 1), round(green * veil, 1), round(blue * veil, 1))
+
+
+def calmness(water: Pixels) -> float:
+    """1 for a patch of water like a mirror, falling to 0 as its rows differ like waves."""
+    if len(water) < 2 or not water.size:
+        return 0.0
+    green = np.ascontiguousarray(water[..., 1])
+    roughness = cv2.mean(cv2.absdiff(green[1:], green[:-1]))[0] / (cv2.mean(green)[0] + _FLOOR)
+    return max(0.0, 1 - roughness / 0.04)

@@ -1,0 +1,73 @@
+"""Every knob of the copy-paste engine."""
+
+from __future__ import annotations
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from ..dataset import UsageError
+from ..dataset.pastes import Blend
+from ..dataset.vocabulary import Kind
+
+Share = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e6)]
+NonNegative = Annotated[float, Meta(ge=0, le=1e6)]
+
+SMALL = 0.01
+"""The paper's T: an object is small below this share of the image."""
+MAX_COUNT = 1000
+
+
+class PasteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """How pastes are chosen and drawn. docs/pasting.md explains each setting."""
+
+    mu: NonNegative = 2500.0
+    """μ in W_area: how much a smaller paste is preferred among small ones."""
+    overlap: Share = 0.5
+    """λ in W_over: how much a paste minds that other objects overlap it."""
+    max_hidden: Share = 0.35
+    """The most that may be covered of a paste, or of a real object behind one."""
+    min_pixels: Positive = 16.0
+    max_area: Annotated[float, Meta(gt=0, le=1)] = 0.04
+    """As a share of the image."""
+    max_scale: Positive = 1.25
+    """Donors are never enlarged more than this."""
+    random_scale: tuple[Positive, Positive] = (0.5, 1.25)
+    """The range of sizes, against the donor's own, in random pasting and in views from above."""
+    max_angle: Positive = 0.2
+    """The largest change in the angle below the horizon, in units of the image's longer side."""
+    context: NonNegative = 0.5
+    """How closely pastes follow the mix of surfaces that real objects stand on. 0 goes by area."""
+    rarity: NonNegative = 0.5
+    """A class is drawn in proportion to its pixel count to the power of minus this."""
+    donor_size: Annotated[float, Meta(ge=-4, le=4)] = 0.25
+    """A donor is drawn in proportion to its area to this power."""
+    blends: Annotated[tuple[Blend, ...], Meta(min_length=1)] = ("hard", "feather", "feather", "soft")
+    light: Share = 0.6
+    """How far a donor's light and haze are moved towards the target's."""
+    reflection: Share = 0.35
+    """Opacity of reflections on perfectly calm water."""
+    flip: bool = True
+    detector: Literal["opencv", "pylsd"] = "opencv"
+    weights: dict[str, NonNegative] = {}
+    """A factor on each named class's share of the pastes."""
+    ranges: dict[str, tuple[Positive, Positive]] = {}
+    """For a class, the least and greatest drop of its foot below the horizon, as shares of the longer side."""
+    kinds: dict[str, Kind] = {}
+    rename: dict[str, str] = {}
+    """From the class names of other donor sources to this dataset's."""
+
+    def __post_init__(self) -> None:
+        for name, (low, high) in {**self.ranges, "random_scale": self.random_scale}.items():
+            if low > high:
+                raise UsageError(f"The range of {name} runs from {low} to {high}: put the smaller first.")
+
+
+def checked(value: Any, kind: Any, name: str) -> Any:
+    """A value that meets its type's bounds, which msgspec enforces only when it converts."""
+    try:
+        return msgspec.convert(msgspec.to_builtins(value, enc_hook=lambda number: number.item()), kind)
+    except (msgspec.ValidationError, AttributeError) as error:
+        raise UsageError(f"Bad {name}: {error}.") from error

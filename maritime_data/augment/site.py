@@ -1,0 +1,122 @@
+"""What the planner knows about the image that it pastes on."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+
+import cv2
+import msgspec
+import numpy as np
+
+from ..dataset import BoolMask, ClassTable, Dataset, Entry, Perspective, Sample, rle
+from ..geometry import Cameras, Stance, find_water
+from ..geometry.stance import is_scenery
+from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
+from .survey import Survey, observe
+
+USUAL_FILL = 0.6
+"""The share of its box that an object is taken to fill where that was not measured."""
+WATER_SIDE = 512
+"""Found water is kept at no more than this many pixels along the longer side."""
+
+
+class Water(msgspec.Struct, array_like=True):
+    """Water that was found from pixels, at a reduced size."""
+
+    rle: str
+    height: int
+    width: int
+
+    def decode(self) -> BoolMask:
+        return rle.decode(self.rle, self.height, self.width)
+
+
+@dataclass(frozen=True)
+class Site:
+    sample: Sample
+    """With its regions among its objects."""
+    perspective: Perspective
+    water: BoolMask | None
+    fills: Mapping[int, float]
+
+    def things(self, classes: ClassTable) -> np.ndarray:
+        """A float32 row (x0, y0, x1, y1, fill, depth, solid, id) for each object that a paste can meet.
+
+        A paste whose foot is above `depth` lies behind it. Nothing may overlap a `solid` one.
+        """
+        rows = []
+        for item in self.sample.objects:
+            entry = classes[item.label]
+            if entry.kind == "stuff" or is_scenery(item, self.sample):
+                continue
+            # A sign's distance is unknown, so it is never painted over. A flat thing hides nothing.
+            depth = np.inf if entry.role == "mounted" else item.box[3] if entry.kind == "thing" else -1
+            fill = self.fills.get(item.id, USUAL_FILL) * (entry.kind == "thing")
+            rows.append((*item.box, fill, depth, item.rle is None, item.id))
+        return np.array(rows, np.float32).reshape(-1, 8)
+
+
+def water_of(
+    sample: Sample,
+    classes: ClassTable,
+    stances: list[Stance],
+    perspective: Perspective,
+    cameras: Cameras,
+    afloat: list[str],
+) -> Water | None:
+    floating = ClassTable.from_names(["background", "vessel"])
+    stances = [
+        replace(s, item=s.item.replace(label="vessel" if s.item.label in afloat else "background"))
+        for s in stances
+    ]
+    found = find_water(sample, floating, stances, perspective, like=cameras.water)
+    if found is None:
+        return None
+    zoom = min(1, WATER_SIDE / max(found.shape))
+    size = max(1, round(sample.width * zoom)), max(1, round(sample.height * zoom))
+    small = cv2.resize(found.view(np.uint8) * np.uint8(255), size, interpolation=cv2.INTER_AREA) == 255
+    return Water(rle.encode(small), size[1], size[0])
+
+
+@dataclass(frozen=True)
+class Waters:
+    """The found water of each train image, in the survey's order."""
+
+    folder: Path
+
+    def __reduce__(self) -> tuple[type[Waters], tuple[Path]]:
+        return Waters, (self.folder,)
+
+    @cached_property
+    def shelf(self) -> Shelf[Water | None]:
+        return Shelf(self.folder / "water.bin", Water | None)  # type: ignore[arg-type]
+
+
+def find_waters(
+    train: Dataset, classes: ClassTable, survey: Survey, afloat: list[str], sources: set[str], runner: Runner
+) -> Waters:
+    """Find the water in the train images of those `sources`, unless the cache has it."""
+
+    def fill(stage: Stage) -> None:
+        find = partial(_find, classes=classes, survey=survey, afloat=afloat, sources=sources)
+        tasks: Iterator[tuple[int, Entry]] = enumerate(train.entries())
+        with stock_shelf(stage.path / "water.bin") as keep:
+            for found in stage.map(find, tasks, len(train), "Finding water", list[Water]):
+                keep(found[0] if found else None)
+
+    return Waters(cached("waters", (survey.folder.name, afloat, sorted(sources)), runner, fill))
+
+
+def _find(
+    task: tuple[int, Entry], *, classes: ClassTable, survey: Survey, afloat: list[str], sources: set[str]
+) -> list[Water]:
+    number, entry = task
+    sample = entry.sample()
+    if sample.source not in sources or sample.labels == "none":
+        return []
+    sample, stances = observe(sample, classes)
+    water = water_of(sample, classes, stances, survey.perspectives[number], survey.cameras, afloat)
+    return [water] if water else []

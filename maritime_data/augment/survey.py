@@ -1,0 +1,208 @@
+"""One cached pass over the images that may give donors: how each object stands, and each perspective."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from itertools import chain
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ..dataset import DONORS, TRAIN, ClassTable, Dataset, Entry, Object, Perspective, Record, Sample
+from ..dataset.regions import class_areas, region_objects
+from ..geometry import Cameras, Detector, Evidence, Mode, Stance, find_stances, fit_cameras, gather
+from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
+from ..jobs.cache import map_array
+from .figures import Figure, find_figures
+from .render import undo
+
+VIEWS = ("unknown", "ground", "overhead")
+UNKNOWN, GROUND, OVERHEAD = range(3)
+NO_SUPPORT = -1
+
+FIGURE = np.dtype(
+    [
+        ("sample", "i4"),
+        ("object", "i4"),
+        ("label", "i4"),
+        ("support", "i4"),
+        ("cut", "?"),
+        ("whole", "?"),  # in full view, with a mask, and with whatever must travel with it
+        ("masked", "?"),
+        ("region", "?"),
+        ("guest", "?"),  # from the donors split
+        ("view", "i1"),
+        ("x", "f4"),
+        ("y", "f4"),  # the foot; for a flat thing, the middle
+        ("width", "f4"),
+        ("height", "f4"),
+        ("area", "f4"),
+        ("share", "f4"),  # of the frame
+        ("frame", "f4"),  # the frame's longer side
+        ("drop", "f4"),  # pixels below the horizon
+        ("sigma", "f4"),
+        ("camera", "f4"),  # its height
+    ]
+)
+"""A row for each figure of a dataset."""
+
+
+class Notes(msgspec.Struct, array_like=True):
+    """What is worth remembering about one image, so that pasting on it again is quick."""
+
+    source_hash: str
+    regions: tuple[Object, ...]
+    """Objects for the things that the sample has no instances of."""
+    fills: dict[int, float]
+    """The share of its box that each object fills, by id."""
+    teams: dict[int, tuple[int, ...]]
+    """For a figure of several objects, their ids, by the first one's."""
+
+
+class _Findings(msgspec.Struct, array_like=True):
+    key: int
+    notes: Notes
+    evidence: Evidence
+    figures: bytes
+    areas: dict[int, int]
+
+
+def with_regions(sample: Sample, classes: ClassTable) -> tuple[Object, ...]:
+    """The connected regions of the things and flat classes that a sample has no objects of."""
+    labels = [entry.name for entry in classes if entry.kind != "stuff"]
+    return tuple(region_objects(sample, classes, labels)) if sample.labels == "masks" else ()
+
+
+def observe(sample: Sample, classes: ClassTable) -> tuple[Sample, list[Stance]]:
+    """The sample without pastes and with its regions as objects, and their stances."""
+    sample = undo(sample)
+    sample = sample.replace(objects=sample.objects + with_regions(sample, classes))
+    return sample, find_stances(sample, classes)
+
+
+def sample_key(record: Record) -> int:
+    return int.from_bytes(hashlib.sha256(f"{record.id}\0{record.hash}".encode()).digest()[:7])
+
+
+def giving_entries(dataset: Dataset) -> tuple[Iterator[Entry], int]:
+    """The samples that may give donors, and their number. No other split is ever read for pasting."""
+    everything = dataset.select(None)
+    views = [everything.select(split) for split in (TRAIN, DONORS) if split in everything.splits]
+    return chain.from_iterable(view.entries() for view in views), sum(map(len, views))
+
+
+@dataclass(frozen=True)
+class Survey:
+    """A survey's folder. Samples are numbered as `giving_entries` yields them."""
+
+    folder: Path
+
+    def __reduce__(self) -> tuple[type[Survey], tuple[Path]]:
+        return Survey, (self.folder,)
+
+    @cached_property
+    def notes(self) -> Shelf[Notes]:
+        return Shelf(self.folder / "notes.bin", Notes)
+
+    @cached_property
+    def perspectives(self) -> Shelf[Perspective]:
+        return Shelf(self.folder / "perspectives.bin", Perspective)
+
+    @cached_property
+    def cameras(self) -> Cameras:
+        return msgspec.msgpack.decode((self.folder / "cameras.msgpack").read_bytes(), type=Cameras)
+
+    @cached_property
+    def _keys(self) -> np.ndarray:
+        return map_array(self.folder / "keys.npy")
+
+    def figures(self) -> np.ndarray:
+        return map_array(self.folder / "figures.npy")
+
+    def class_pixels(self) -> np.ndarray:
+        """Pixels of each class in the train split."""
+        return np.load(self.folder / "pixels.npy")
+
+    def number_of(self, record: Record) -> int | None:
+        keys, numbers = self._keys
+        place = int(keys.searchsorted(key := sample_key(record)))
+        return int(numbers[place]) if place < len(keys) and keys[place] == key else None
+
+
+def survey_dataset(
+    dataset: Dataset, classes: ClassTable, mode: Mode, detector: Detector, runner: Runner
+) -> Survey:
+    """Survey a dataset whose classes all have a kind, unless the cache has it already."""
+    entries, total = giving_entries(dataset)
+    inspect = partial(_inspect, classes=classes, mode=mode, detector=detector)
+
+    def fill(stage: Stage) -> None:
+        keys, evidence, rows = [], [], []
+        pixels = np.zeros(len(classes), np.int64)
+        with stock_shelf(stage.path / "notes.bin") as keep:
+            for found in stage.map(inspect, entries, total, "Surveying", _Findings):
+                keep(found.notes)
+                keys.append(found.key)
+                evidence.append(found.evidence)
+                rows.append(found.figures)
+                pixels[list(found.areas)] += np.fromiter(found.areas.values(), np.int64)
+        cameras = fit_cameras(evidence)
+        with stock_shelf(stage.path / "perspectives.bin") as keep:
+            for number, item in enumerate(evidence):
+                keep(perspective := cameras.perspective(item))
+                rows[number] = _located(rows[number], number, perspective)
+        (stage.path / "cameras.msgpack").write_bytes(msgspec.msgpack.encode(cameras))
+        np.save(stage.path / "figures.npy", np.frombuffer(b"".join(rows), FIGURE))
+        np.save(stage.path / "keys.npy", np.array([np.sort(keys), np.argsort(keys, kind="stable")], np.int64))
+        np.save(stage.path / "pixels.npy", pixels)
+
+    return Survey(
+        cached("surveys", (dataset.select(None).fingerprint(), classes, mode, detector), runner, fill)
+    )
+
+
+def _inspect(entry: Entry, *, classes: ClassTable, mode: Mode, detector: Detector) -> _Findings:
+    stored = entry.sample()
+    sample, stances = observe(stored, classes)
+    figures = find_figures(sample, classes, stances)
+    own = {item.id for item in (*stored.objects, *stored.covered)}
+    notes = Notes(
+        sample.source_hash,
+        tuple(item for item in sample.objects if item.id not in own),
+        {stance.item.id: stance.item.area / (stance.item.width * stance.item.height) for stance in stances},
+        {f.members[0].id: tuple(member.id for member in f.members) for f in figures if len(f.members) > 1},
+    )
+    rows = np.array([_row(figure, sample, classes) for figure in figures], FIGURE)
+    areas = class_areas(sample.mask, classes)[: len(classes)] * (sample.split == TRAIN)
+    present = {int(id): int(areas[id]) for id in areas.nonzero()[0]}
+    evidence = gather(sample, classes, stances, mode=mode, detector=detector)
+    return _Findings(sample_key(stored), notes, evidence, rows.tobytes(), present)
+
+
+def _row(figure: Figure, sample: Sample, classes: ClassTable) -> tuple[object, ...]:
+    lead, stance = figure.members[0], figure.stance
+    item, entry = stance.item, classes[lead.label]
+    x, y = stance.foot
+    identity = 0, lead.id, entry.id, NO_SUPPORT if stance.support is None else stance.support
+    flags = stance.cut, stance.whole and figure.complete, bool(lead.rle), lead.origin == "component"
+    place = sample.split == DONORS, UNKNOWN, x, y - item.height / 2 if entry.kind == "flat" else y
+    size = item.width, item.height, item.area, item.area / sample.mask.size, max(sample.mask.shape)
+    return (*identity, *flags, *place, *size, 0, 0, 1)
+
+
+def _located(data: bytes, number: int, perspective: Perspective) -> bytes:
+    rows = np.frombuffer(data, FIGURE).copy()
+    rows["sample"] = number
+    locate(rows, perspective)
+    return rows.tobytes()
+
+
+def locate(rows: np.ndarray, perspective: Perspective) -> None:
+    """Fill in what one image's perspective says about its figures."""
+    rows["view"], rows["camera"] = VIEWS.index(perspective.view), perspective.camera_height
+    if horizon := perspective.horizon:
+        rows["drop"], rows["sigma"] = horizon.below(rows["x"], rows["y"]), horizon.sigma
