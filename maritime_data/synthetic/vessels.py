@@ -48,7 +48,7 @@ def _deckhouse(
 
 def _mast(ship: Mesh, x: float, z: float, tall: float) -> None:
     yard, radar = z + 0.7 * tall, z + 0.4 * tall
-    spars: ArrayLike = [
+    spars: list[list[tuple[float, ...]]] = [
         [(x, 0, z), (x, 0, z + tall)],
         [(x, -0.25 * tall, yard), (x, 0.25 * tall, yard)],
         [(x - 0.1 * tall, 0, radar), (x + 0.25 * tall, 0, radar)],
