@@ -202,6 +202,24 @@ def stats(dataset: Path, split: str | None, plot: Path | None, runner: Runner) -
 
 
 @click.command()
+@click.argument("dataset", type=INPUT)
+@click.argument("out", type=OUTPUT)
+@click.option("--min-score", type=click.FloatRange(0, 1), help="Reject cut-outs below this.  [default: 0.65]")
+@click.option("--class", "classes", metavar="CLASS", multiple=True, help="Cut out only these classes.")
+@click.option("--split", "splits", metavar="SPLIT", multiple=True, help="Cut out only in these splits.")
+@images_option
+@reports
+@per_image
+def masks(dataset: Path, out: Path, images: Images, runner: Runner, **given: Any) -> Result:
+    """Give box-only objects machine-made masks, so that they can be pasted. Poor ones are rejected."""
+    from maritime_data.curate import MaskOptions, add_masks
+    from maritime_data.dataset import open_dataset
+
+    options = MaskOptions(**{name: value for name, value in given.items() if value is not None})
+    return dataset_result(add_masks(open_dataset(dataset), out, options, images=images, runner=runner), out)
+
+
+@click.command()
 @click.argument("videos", metavar="VIDEO...", type=INPUT, nargs=-1, required=True)
 @click.argument("out", type=OUTPUT)
 @click.option("--every", type=click.FloatRange(0), default=1.0, help="Seconds between frames; 0 for all.")
@@ -220,4 +238,4 @@ def frames(videos: tuple[Path, ...], out: Path, runner: Runner, **options: Any) 
     return Result(data, "\n".join([f"Wrote {out}: {written:,} frames.", *lines]))
 
 
-COMMANDS = [split, merge, validate, stats, frames]
+COMMANDS = [split, merge, validate, stats, masks, frames]

@@ -1,6 +1,7 @@
 """Making datasets from datasets, and finding what is wrong with them."""
 
 from .frames import FrameOptions, VideoFrames, extract_frames
+from .masks import MaskOptions, add_masks, masks_into
 from .merge import MergeInput, MergeOptions, MergeResult, Supervision, merge_datasets, merge_into
 from .similar import NearDuplicate, near_duplicates
 from .split import SplitOptions, SplitResult, split_dataset, split_into
@@ -10,6 +11,7 @@ from .validate import Validation, validate_dataset
 __all__ = [
     "ClassStats",
     "FrameOptions",
+    "MaskOptions",
     "MergeInput",
     "MergeOptions",
     "MergeResult",
@@ -22,8 +24,10 @@ __all__ = [
     "Supervision",
     "Validation",
     "VideoFrames",
+    "add_masks",
     "dataset_stats",
     "extract_frames",
+    "masks_into",
     "merge_datasets",
     "merge_into",
     "near_duplicates",

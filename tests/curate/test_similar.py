@@ -106,7 +106,8 @@ def test_two_datasets_are_compared_by_pixels_hash_and_exif_clock(make):
     val += [make.sample("dark", 0, NAMES, image=darker), photo("next", 8, 2), photo("late", 7, 50)]
     found = near_duplicates(make.dataset("v", NAMES, val), make.dataset("t", NAMES, train), runner=Runner(1))
     assert [(pair.id, pair.other, pair.reason) for pair in found] == [
-        ("same", "a", "same file"), ("again", "a", "same file"), ("dark", "b", "copy"), ("next", "d", "burst"),
+        ("same", "a", "same file"), ("again", "a", "same file"),
+        ("dark", "b", "copy"), ("next", "d", "burst"),
     ]  # fmt: skip
 
 
