@@ -3,6 +3,8 @@
 Each block returns its input plus a learned multiple of the attended features, and starts as the identity.
 """
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -32,7 +34,7 @@ def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
 
 def _attend_block(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
     # The scores are not scaled, so they can overflow float16 and lose their order in bfloat16.
-    with torch.autocast(queries.device.type, enabled=False):
+    with nullcontext() if queries.is_meta else torch.autocast(queries.device.type, enabled=False):
         weights = (queries.float() @ keys.float().transpose(1, 2)).softmax(dim=-1)
     return weights.to(values.dtype) @ values
 

@@ -95,7 +95,7 @@ def _traced_copy(model: Net) -> tuple[Net, torch_pruning.DependencyGraph]:
 
 
 def _maps_of(model: Network, images: Tensor) -> list[Tensor]:
-    """The outputs of the biased convolutions, which predict. Decoding them is no part of the channel graph."""
+    """The outputs of the biased convolutions, which predict. The trace must not follow their decoding."""
     maps: list[Tensor] = []
     predictors = (m for m in model.modules() if isinstance(m, nn.Conv2d) and m.bias is not None)
     hooks = [layer.register_forward_hook(lambda _, __, output: maps.append(output)) for layer in predictors]
