@@ -15,7 +15,9 @@ _HOMES = {
     "jobs": "Runner",
     "formats": "convert export",
     "geometry": "find_horizon",
-    "augment": "CopyPaste",
+    "augment": "CopyPaste PasteOptions PasteSettings augment_dataset fog low_light mixup mosaic",
+    "curate": "add_masks dataset_stats merge_datasets split_dataset validate_dataset",
+    "recipes": "build",
 }
 _MODULES = {name: module for module, names in _HOMES.items() for name in names.split()}
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from ..dataset import DONORS, TRAIN, DataError, Dataset, Entry, Problem, Sample, Step, open_dataset
+from ..dataset import DONORS, TRAIN, DataError, Dataset, Entry, Sample, Source, Step, open_dataset
+from ..dataset.manifest import MANIFEST
 from ..geometry import Mode
 from ..jobs import Images, Runner, Stage, Summary, Tally, staged, write_dataset
 from .corrections import write_corrections
@@ -33,7 +34,8 @@ class Augmented(Summary, kw_only=True):
     """What went into a dataset with pastes, and what the engine chose."""
 
     chosen: list[Pasted]
-    passed_over: list[Problem]
+    notes: list[str]
+    """Stand-ins, classes that could not be pasted, and other things to know."""
     report: str = REPORT
     """The HTML report's name in the folder."""
 
@@ -47,6 +49,7 @@ def augment_dataset(
     donors: Sequence[str | os.PathLike[str]] = (),
     corrections: Sequence[str | os.PathLike[str]] = (),
     images: Images = "copy",
+    notes: Sequence[str] = (),
     runner: Runner | None = None,
 ) -> Augmented:
     """Write `dataset` again as `out`, with pastes on its train split and a report of them."""
@@ -56,12 +59,19 @@ def augment_dataset(
         list(map(Path, donors)),
         list(map(Path, corrections)),
     )
-    settings = (options, seed, images, dataset.__reduce__())
+    settings = (options, seed, images, notes, dataset.__reduce__())
     with staged(
         Path(out), inputs=[dataset.root, *lenders, *reviews], settings=settings, runner=runner
     ) as stage:
         return augment_into(
-            stage, dataset, options, seed=seed, donors=lenders, corrections=reviews, images=images
+            stage,
+            dataset,
+            options,
+            seed=seed,
+            donors=lenders,
+            corrections=reviews,
+            images=images,
+            notes=notes,
         )
 
 
@@ -74,12 +84,14 @@ def augment_into(
     donors: Sequence[Path] = (),
     corrections: Sequence[Path] = (),
     images: Images = "copy",
+    notes: Sequence[str] = (),
 ) -> Augmented:
     arguments = msgspec.structs.asdict(options)
     engine = CopyPaste(
         dataset, **arguments, seed=seed, donors=donors, corrections=corrections, runner=stage.runner
     )
     made = {**msgspec.to_builtins(options), "seed": seed, "chosen": msgspec.to_builtins(engine.chosen)}
+    made["donors"] = [source.name for path in donors for source in _sources_of(path)]
     summary = write_dataset(
         stage,
         partial(_paste, engine=engine),
@@ -89,29 +101,27 @@ def augment_into(
         sources=dataset.manifest.sources,
         history=[
             *dataset.manifest.history,
-            Step("augment", made | {"donors": [path.resolve().name for path in donors]}),
+            Step("augment", made),
         ],
         label="Pasting",
         images=images,
     )
     if options.count and options.probability and not summary.counts.get("train images pasted on"):
-        cause = f"no train image has a place for {'; '.join(f'{c.label} on ' + ', '.join(c.on) for c in engine.chosen)}"
+        cause = f"no train image has a place for a paste ({'; '.join(map(str, engine.chosen))})"
         raise DataError.of(
             dataset.root, cause, "Name other surfaces with --on, or label the surface in some images."
         )
     write_corrections(stage.path, engine.corrections)
-    write_report(
-        open_dataset(stage.path),
-        [*map(str, engine.chosen), *map(_without_file, engine.passed_over)],
-        summary.counts,
-    )
-    return Augmented(
-        **msgspec.structs.asdict(summary), chosen=engine.chosen, passed_over=list(engine.passed_over)
-    )
+    notes = [
+        *notes,
+        *(f"Not pasted: {msgspec.structs.replace(problem, file='')}" for problem in engine.passed_over),
+    ]
+    write_report(open_dataset(stage.path), [*map(str, engine.chosen), *notes], summary.counts)
+    return Augmented(**msgspec.structs.asdict(summary), chosen=engine.chosen, notes=notes)
 
 
-def _without_file(problem: Problem) -> str:
-    return f"Not pasted: {msgspec.structs.replace(problem, file='')}"
+def _sources_of(path: Path) -> Sequence[Source | Path]:
+    return open_dataset(path).manifest.sources if (path / MANIFEST).is_file() else [path.resolve()]
 
 
 def _paste(entry: Entry, tally: Tally, *, engine: CopyPaste) -> Sample | None:

@@ -47,7 +47,7 @@ class Pasted(msgspec.Struct, frozen=True):
     """Of all pastes, before images turn any down."""
 
     def __str__(self) -> str:
-        return f"{self.label} on {', '.join(self.on)}: {self.donors:,} donors, {self.share:.0%} of draws"
+        return f"{self.label} on {', '.join(self.on) or 'water, of which none was found'}: {self.donors:,} donors, {self.share:.0%} of draws"
 
 
 def _names(names: str | Iterable[str] | None) -> list[str]:
@@ -142,7 +142,7 @@ class CopyPaste:
     def chosen(self) -> list[Pasted]:
         """For each pasted class, its surfaces and donors."""
         counts = np.bincount(self._choice.bank.table["habit"], minlength=len(self.labels)).tolist()
-        found = ["water found from pixels"] * bool(self._waters)
+        found = ["water found from pixels"] * bool(self._waters and self._waters.any_found)
         return [
             Pasted(
                 h.label,

@@ -51,6 +51,8 @@ def find_figures(sample: Sample, classes: ClassTable, stances: Sequence[Stance])
         elif role == "mounted" and has_poles and complete:
             members = _connected(item, furniture)
             complete = _is_signpost(members, roles)
+        elif item.origin == "component" and role is None and stance.whole:
+            complete = not any(_entangled(item, other) for other in things if roles[other.label] is None)
         if len(members) > 1 and complete:
             box, ids = enclose(*(member.box for member in members)), {member.id for member in members}
             together = item.with_mask(np.logical_or.reduce([pixels_in(box, m) for m in members]), *box[:2])
@@ -73,6 +75,18 @@ def _contact(a: Object, b: Object) -> int:
         return 0
     beside = cv2.dilate(pixels_in(box, a).view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_)
     return int(np.count_nonzero(beside & pixels_in(box, b)))
+
+
+def _entangled(item: Object, other: Object) -> bool:
+    """Whether two regions may be a rider and a motorcycle, in a dataset with no classes for those."""
+    alike = max(item.width, other.width) < 3 * min(item.width, other.width)
+    level = abs(item.box[3] - other.box[3]) < 0.6 * max(item.height, other.height)
+    return (
+        other.label != item.label
+        and alike
+        and level
+        and _contact(item, other) > 0.25 * (item.width + item.height)
+    )
 
 
 def _connected(first: Object, pool: Sequence[Object]) -> list[Object]:

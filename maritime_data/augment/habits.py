@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from itertools import compress
 
 import msgspec
 import numpy as np
@@ -17,6 +18,7 @@ DEFAULT_RANGE = (0.01, 0.3)
 MIN_SURFACE_SHARE = 0.05
 MIN_UNNAMED_SHARE = 0.2
 """The same for a class that the vocabulary does not know as ground or water."""
+MIN_POST_LIKING = 0.2
 MIN_SPREAD, UNKNOWN_SPREAD = 0.08, 0.8
 PRIOR_OBJECTS = 2
 NEVER_SURFACES = ("background", "sky", "ego")
@@ -103,6 +105,11 @@ def learn_habit(
     shares = natural if on is None else {id: max(natural.get(id, 0.0), MIN_SURFACE_SHARE) for id in on}
     area = np.maximum(pixels[list(shares)], 1)
     liking = np.fromiter(shares.values(), float) * area.sum() / area
+    if (
+        entry.role == "mounted" and on is None
+    ):  # a post at the kerb has road beneath it, but none stands in the road
+        kept = liking >= MIN_POST_LIKING * liking.max(initial=0)
+        shares, liking = dict(compress(shares.items(), kept)), liking[kept]
     seen = figures[standing(figures, [*natural, *shares], classes) & ~figures["cut"]]
     whole = seen[seen["whole"] | ~seen["masked"]]
     measured = whole[(whole["view"] == GROUND) & (whole["drop"] > -whole["sigma"])]
@@ -136,6 +143,8 @@ def good_donors(figures: np.ndarray, entry: ClassInfo, classes: ClassTable, min_
     aspect = np.log(figures["height"] / figures["width"])
     centre, spread = centre_and_spread(aspect, 0.2, 0.5)
     fit = ~figures["region"] | (np.abs(aspect - centre) <= 1.75 * spread)
+    if entry.kind == "thing" and entry.role != "vessel":  # nor is a wall or a pier an object
+        fit &= ~(figures["region"] & (aspect < np.log(0.3)) & (figures["width"] > 0.12 * figures["frame"]))
     # One of an odd size has hidden legs, or does not stand on the ground at all.
     if (ground := figures["view"] == GROUND).any():
         sizes = log_size(figures, entry.kind == "flat")

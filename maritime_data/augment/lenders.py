@@ -55,12 +55,17 @@ class DatasetLender:
     def lend(self, number: int, entry: Entry, ids: list[int]) -> list[Loan]:
         sample, notes = undo(entry.sample()), self.survey.notes[number]
         objects = {item.id: item for item in (*sample.objects, *notes.regions)}
-        lights, loans = LightMap(sample.image), []
+        flats = [entry.id for entry in self.classes if entry.kind == "flat"]
+        lights, loans = LightMap(sample.image, sample.mask, flats), []
         for id in ids:
             members = [objects[member] for member in notes.teams.get(id, (id,))]
             x0, y0, x1, y1 = box = enclose(*(member.box for member in members))
+            flat = self.classes[members[0].label].kind == "flat"
             donor = Donor(sample.source_hash, sample.id, id, box, members[0].origin or "bitmap")
-            labels, light = tuple(member.label for member in members), lights.at((x0 + x1) / 2, (y0 + y1) / 2)
+            labels, light = (
+                tuple(member.label for member in members),
+                lights.at((x0 + x1) / 2, (y0 + y1) / 2, flat),
+            )
             perspective = self.survey.perspectives[number]
             loans.append(
                 Loan(donor, labels, cut_out(sample, members), light, y1 / sample.height, perspective)

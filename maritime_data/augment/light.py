@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import cv2
 import numpy as np
 
-from ..dataset import Pixels
+from ..dataset import ClassMask, Pixels
 from ..dataset.pastes import Triple
 
 Light = tuple[float, float, float, float]
@@ -14,6 +16,8 @@ Light = tuple[float, float, float, float]
 GRID = 48
 SURROUNDINGS = (7, 5)
 """Cells of the grid that are averaged."""
+LOCAL_SHARE = 0.4
+"""A dark hedge behind someone is no sign of dark light, so the whole frame has the larger say."""
 AIRLIGHT = 235.0
 """The grey that haze fades everything towards."""
 MAX_GAIN = 2.0
@@ -24,16 +28,27 @@ _FLOOR = 12.0  # keeps ratios of very dark levels sane
 class LightMap:
     """A coarse picture of an image's lighting, cheap enough to make at every call."""
 
-    def __init__(self, image: Pixels) -> None:
+    def __init__(self, image: Pixels, mask: ClassMask, flats: Sequence[int]) -> None:
+        """The classes `flats` are left out of the surroundings, which they would otherwise fill."""
         self._height, self._width = image.shape[:2]
         grid = cv2.resize(image, (GRID, GRID), interpolation=cv2.INTER_NEAREST)
-        self._mean = cv2.blur(grid, SURROUNDINGS)
+        self._local = cv2.blur(grid, SURROUNDINGS)
+        if flats:
+            bare = ~np.isin(cv2.resize(mask, (GRID, GRID), interpolation=cv2.INTER_NEAREST), flats)
+            weights = bare[..., None] + np.full(3, 1e-3)
+            self._local = cv2.GaussianBlur(grid * weights, (0, 0), 2.5) / cv2.GaussianBlur(
+                weights, (0, 0), 2.5
+            )
+        self._overall = cv2.mean(grid[GRID // 3 :])[:3]  # the top of a frame is mostly sky
         self._darkest = grid.reshape(GRID, -1).min(axis=1).tolist()
 
-    def at(self, x: float, y: float) -> Light:
+    def at(self, x: float, y: float, flat: bool = False) -> Light:
+        """The light on something there. Only a flat thing takes all of its colour from its surroundings."""
         column = min(max(int(x * GRID / self._width), 0), GRID - 1)
         row = min(max(int(y * GRID / self._height), 0), GRID - 1)
-        red, green, blue = self._mean[row, column].tolist()
+        share = 1.0 if flat else LOCAL_SHARE
+        pairs = zip(self._local[row, column].tolist(), self._overall, strict=True)
+        red, green, blue = (share * local + (1 - share) * overall for local, overall in pairs)
         return red, green, blue, min(self._darkest[max(row - GRID // 8, 0) : row + GRID // 8 + 1])
 
 
@@ -52,6 +67,16 @@ def match(donor: Light, target: Light, strength: float) -> tuple[Triple, Triple]
     red, green, blue = (min(max((r * brightness) ** (strength / 2), 1 / MAX_GAIN), MAX_GAIN) for r in ratios)
     gain = round(red * transmission, 3), round(green * transmission, 3), round(blue * transmission, 3)
     return gain, (round(red * veil, 1), round(green * veil, 1), round(blue * veil, 1))
+
+
+def match_flat(donor: Light, target: Light, strength: float) -> tuple[Triple, Triple]:
+    """The same for a film such as oil, which shows the colour of the water beneath it."""
+    power = min(1.0, 1.5 * strength)
+    red, green, blue = (
+        round(((target[c] + 2 * _FLOOR) / (donor[c] + 2 * _FLOOR)) ** power, 3) for c in range(3)
+    )
+    shift = [round(2 * _FLOOR * (gain - 1), 1) for gain in (red, green, blue)]
+    return (red, green, blue), (shift[0], shift[1], shift[2])
 
 
 def calmness(water: Pixels) -> float:

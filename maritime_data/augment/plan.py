@@ -20,7 +20,7 @@ from ..dataset.pastes import Matrix
 from .bank import roll_of
 from .choice import Choice
 from .habits import Habit
-from .light import LightMap, calmness, match
+from .light import LightMap, calmness, match, match_flat
 from .settings import SMALL, PasteSettings
 from .site import Site
 from .spots import Rules, Spots, find_spots
@@ -29,6 +29,10 @@ ROUNDS = 6
 """Of drawing donors, before an image is given up as full."""
 WIDEN_AFTER = 3
 """Rounds after which learnt ranges are let go, as this image's surfaces lie outside them."""
+FEW_DONORS = 5
+"""A class with this many donors gets half its weight: copies of one object teach little."""
+REPEAT_AFTER = 2
+"""Rounds after which one donor may appear twice in an image."""
 MIN_TURN = math.radians(1)
 """A smaller difference in roll is not worth the blur of turning a donor."""
 MAX_TURN = math.radians(25)
@@ -88,7 +92,8 @@ class Planner:
         weights = pixels**-self.settings.rarity * [
             self.settings.weights.get(h.label, 1) for h in self.choice.habits
         ]
-        weights *= np.bincount(self.choice.bank.table["habit"], minlength=len(weights)) > 0
+        donors = np.bincount(self.choice.bank.table["habit"], minlength=len(weights))
+        weights *= donors / (donors + FEW_DONORS)
         return weights / (weights.sum() or 1)
 
     @cached_property
@@ -113,7 +118,9 @@ class Planner:
             flags = {"at_random": self.at_random, "anywhere": self.anywhere, "widen": number >= WIDEN_AFTER}
             spots = find_spots(site, rows, self.rules, self.settings, rng, **flags)
             options, in_front, covers = self._weigh(site, things, spots, donors, rows)
-            for _, group in groupby(options, key=lambda option: option.attempt):
+            for attempt, group in groupby(options, key=lambda option: option.attempt):
+                if number < REPEAT_AFTER and any(earlier.donor == donors[attempt] for earlier, _ in placed):
+                    continue
                 option = self._draw(group, [earlier for earlier, _ in placed], rng)
                 if option and (covered + covers[option.row]).max(initial=0) <= self.settings.max_hidden:
                     covered += covers[option.row]
@@ -194,7 +201,8 @@ class Planner:
         self, site: Site, placed: list[tuple[Option, list[int]]], rng: np.random.Generator
     ) -> tuple[list[Paste], dict[int, Cutout]]:
         sample, settings, perspective = site.sample, self.settings, site.perspective
-        lights, roll = LightMap(sample.image), roll_of(perspective)
+        flats = [self.choice.classes[habit.label].id for habit in self.choice.habits if habit.flat]
+        lights, roll = LightMap(sample.image, sample.mask, flats), roll_of(perspective)
         last_object = max((item.id for item in (*sample.objects, *sample.covered)), default=0)
         first_paste = max((paste.id for paste in sample.pastes), default=0) + 1
         pastes, cutouts = [], {}
@@ -210,8 +218,8 @@ class Planner:
                 turn = math.pi
             elif not MIN_TURN < abs(turn) < MAX_TURN:
                 turn = 0.0
-            light = lights.at(option.x, (option.box[1] + option.box[3]) / 2)
-            gain, offset = match(row["light"].tolist(), light, settings.light)
+            light = lights.at(option.x, (option.box[1] + option.box[3]) / 2, habit.flat)
+            gain, offset = (match_flat if habit.flat else match)(row["light"].tolist(), light, settings.light)
             reflection, mirror = (0.0, ()) if habit.flat else self._reflection(site, option)
             sized = option.by_perspective or (perspective.view == "overhead" and not self.at_random)
             pastes.append(

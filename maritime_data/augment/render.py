@@ -166,6 +166,11 @@ def _hide(layer: _Layer, paste: Paste, in_front: list[Object]) -> np.ndarray:
         # Halfway back to the true coverage, so that thin limbs and masts do not fade away.
         blurred = cv2.GaussianBlur(coverage, (2 * MARGIN + 1,) * 2, sigma)
         coverage = cv2.max(blurred, cv2.addWeighted(blurred, 0.5, coverage, 0.5, 0))
+    if paste.flat and paste.blend != "hard":  # a film thins out towards its edge
+        inward = cv2.blur(
+            coverage, (2 * (min(coverage.shape) // 16) + 1,) * 2, borderType=cv2.BORDER_CONSTANT
+        )
+        coverage = cv2.min(coverage, inward)
     alpha = coverage * np.float32(1 / 255)
     for item in in_front:
         if shared := intersect(item.box, layer.box):

@@ -14,6 +14,7 @@ import numpy as np
 from ..dataset import BoolMask, ClassTable, Dataset, Entry, Perspective, Sample, rle
 from ..geometry import Cameras, Stance, find_water
 from ..geometry.stance import is_scenery
+from ..geometry.surroundings import find_surroundings
 from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
 from .survey import Survey, observe
 
@@ -73,6 +74,9 @@ def water_of(
         for s in stances
     ]
     found = find_water(sample, floating, stances, perspective, like=cameras.water)
+    if flats := [classes[label].id for label in afloat if classes[label].kind == "flat"]:
+        around = find_surroundings(sample, flats)
+        found = around if around is not None or np.isin(sample.mask, flats).any() else found
     if found is None:
         return None
     zoom = min(1, WATER_SIDE / max(found.shape))
@@ -93,6 +97,10 @@ class Waters:
     @cached_property
     def shelf(self) -> Shelf[Water | None]:
         return Shelf(self.folder / "water.bin", Water | None)  # type: ignore[arg-type]
+
+    @cached_property
+    def any_found(self) -> bool:
+        return any(self.shelf)
 
 
 def find_waters(
@@ -115,7 +123,7 @@ def _find(
 ) -> list[Water]:
     number, entry = task
     sample = entry.sample()
-    if sample.source not in sources or sample.labels == "none":
+    if sample.source not in sources or sample.mask.all():
         return []
     sample, stances = observe(sample, classes)
     water = water_of(sample, classes, stances, survey.perspectives[number], survey.cameras, afloat)

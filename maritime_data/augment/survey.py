@@ -17,6 +17,7 @@ from ..dataset.regions import class_areas, region_objects
 from ..geometry import Cameras, Detector, Evidence, Mode, Stance, find_stances, fit_cameras, gather
 from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
 from ..jobs.cache import map_array
+from ..jobs.files import pack
 from .figures import Figure, find_figures
 from .render import undo
 
@@ -155,7 +156,7 @@ def survey_dataset(
             for number, item in enumerate(evidence):
                 keep(perspective := cameras.perspective(item))
                 rows[number] = _located(rows[number], number, perspective)
-        (stage.path / "cameras.msgpack").write_bytes(msgspec.msgpack.encode(cameras))
+        (stage.path / "cameras.msgpack").write_bytes(pack(cameras))
         np.save(stage.path / "figures.npy", np.frombuffer(b"".join(rows), FIGURE))
         np.save(stage.path / "keys.npy", np.array([np.sort(keys), np.argsort(keys, kind="stable")], np.int64))
         np.save(stage.path / "pixels.npy", pixels)

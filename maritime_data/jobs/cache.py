@@ -14,7 +14,7 @@ from typing import Any, Generic, TypeVar
 import msgspec
 import numpy as np
 
-from .files import cache_folder, code_stamp
+from .files import cache_folder, code_stamp, pack
 from .runner import Runner
 from .staging import Stage, locked, make_stage
 
@@ -29,7 +29,7 @@ def cached(kind: str, key: Any, runner: Runner, fill: Callable[[Stage], None]) -
 
     msgspec must be able to encode the key, and it must hold everything that the content depends on.
     """
-    name = hashlib.sha256(msgspec.msgpack.encode((code_stamp(), key), order="deterministic")).hexdigest()
+    name = hashlib.sha256(pack((code_stamp(), key))).hexdigest()
     folder = cache_folder() / kind / name[:24]
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
@@ -59,7 +59,7 @@ def stock_shelf(path: Path) -> Iterator[Callable[[Any], None]]:
     ends = [1]
     with path.open("wb") as file:
         file.write(b"\0")  # an empty file cannot be mapped
-        yield lambda value: ends.append(ends[-1] + file.write(msgspec.msgpack.encode(value)))
+        yield lambda value: ends.append(ends[-1] + file.write(pack(value)))
     np.save(path.with_suffix(".npy"), np.array(ends, np.int64))
 
 

@@ -9,7 +9,14 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
+import msgspec
+
 from .. import __version__
+
+
+def pack(value: object) -> bytes:
+    """MessagePack, in which NumPy's scalars are plain numbers."""
+    return msgspec.msgpack.encode(value, enc_hook=lambda number: number.item())
 
 
 def _vacate(path: Path) -> None:

@@ -21,7 +21,7 @@ import msgspec
 from filelock import FileLock, Timeout
 
 from ..dataset import DataError, UsageError
-from .files import code_stamp, stamp_tree, walk_files
+from .files import code_stamp, pack, stamp_tree, walk_files
 from .runner import Item, Result, Runner
 
 MARKER = ".maritime-data"
@@ -72,7 +72,7 @@ class Stage:
                 yield result
             journal.truncate(end)
             for result in self.runner.map(function, islice(items, done, None), total, label, done):
-                frame = msgspec.msgpack.encode(result)
+                frame = pack(result)
                 journal.write(_LENGTH.pack(len(frame)) + frame)
                 journal.flush()
                 yield result

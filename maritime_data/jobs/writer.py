@@ -155,7 +155,7 @@ def write_dataset(
     objects = pastes = 0
     store = _Store(load, stage.path, classes, images)
     (stage.path / MANIFEST).unlink(missing_ok=True)
-    (stage.path / "samples").mkdir(exist_ok=True)
+    (stage.path / "samples").mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         files: dict[str, BinaryIO] = {}
         for outcome in stage.map(store, tasks, total, label, _Outcome, _unchanged):
