@@ -12,6 +12,7 @@ import numpy as np
 _GRID = 56  # samples across a pattern
 _TURNS = 36  # rotations tried for the first guess
 _STEPS = 15
+_HOPELESS = 0.4  # a fit that leaves this share of the variance after its first step is given up
 _SETTLED = 1e-3  # an update this small, in the pattern's own units, ends the fit
 _BLUR = 1.0  # of pattern and picture alike, in samples
 _MAX_SKEW = 0.35  # relative change of depth from a pattern's centre to its rim
@@ -123,7 +124,7 @@ class Pattern:
 
     def refine(self, picture: np.ndarray, homography: np.ndarray) -> Alignment | None:
         """Improve a homography by Gauss-Newton steps. None if it runs away. A negative scores below 0."""
-        for _ in range(_STEPS):
+        for step in range(_STEPS):
             homography = homography / homography[2, 2]
             points = apply(homography, self._points)
             seen = ((points >= 0) & (points <= picture.shape[::-1])).all(1)
@@ -133,7 +134,8 @@ class Pattern:
             fit = (
                 self._solver @ values if seen.all() else np.linalg.lstsq(self._columns[seen], values[seen])[0]
             )
-            if np.abs(fit[4:]).max() >= 0.5 * abs(fit[3]):
+            unexplained = (values - self._columns @ fit)[seen].var() / (values[seen].var() + 1e-6)
+            if np.abs(fit[4:]).max() >= 0.5 * abs(fit[3]) or (step and unexplained > _HOPELESS):
                 return None
             update = np.zeros(9)
             update[: len(fit) - 4] = fit[4:] / fit[3]

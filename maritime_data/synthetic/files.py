@@ -13,17 +13,17 @@ from ..dataset import BoolMask, UsageError, rle
 from ..dataset.boxes import window
 from ..dataset.images import encode_image, encode_mask, encode_preview
 from ..dataset.seeds import generator
+from ..formats.cityscapes.labels import read_labels
 from ..jobs import Runner, write_file
 from .camera import Camera
 from .harbour import render_harbour
-from .scene import CITYSCAPES_IDS, SHIP_CLASSES, Scene
+from .scene import SHIP_CLASSES, Scene
 from .street import render_street
 
 Saved = TypeVar("Saved")
 
 _JPEG_QUALITY = 95
 _CITY = "rendered"
-_FIRST_INSTANCE_ID = CITYSCAPES_IDS["person"]  # Cityscapes numbers the objects of this class and later ones
 _STUFF = {"sky": "sky", "water": "water", "land": "land", "bow": "__ignore__"}
 
 
@@ -179,12 +179,13 @@ def _save_street(
 ) -> tuple[str, Camera]:
     number, split = task
     scene, name = render(generator(seed, "street", number)), f"{_CITY}_{number:06}_000019"
-    labels = np.array(list(CITYSCAPES_IDS.values()), np.uint8)[scene.mask]
-    instances, counts = labels.astype(np.uint16), dict.fromkeys(CITYSCAPES_IDS, 0)
+    labels = np.array([entry.source_id for entry in scene.classes], np.uint8)[scene.mask]
+    instances = labels.astype(np.uint16)
+    next_ids = {label.name: label.ids["id"] * 1000 for label in read_labels() if label.instances}
     for item in scene.objects:
-        if CITYSCAPES_IDS[item.label] >= _FIRST_INSTANCE_ID:
-            instances[window(item.box)][item.mask] = CITYSCAPES_IDS[item.label] * 1000 + counts[item.label]
-            counts[item.label] += 1
+        if item.label in next_ids:
+            instances[window(item.box)][item.mask] = next_ids[item.label]
+            next_ids[item.label] += 1
     files = [
         ("leftImg8bit", ".png", encode_image(scene.image)),
         ("gtFine", "_labelIds.png", encode_mask(labels)),

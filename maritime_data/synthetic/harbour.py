@@ -9,7 +9,7 @@ from .camera import Camera
 from .mesh import PAINT, Mesh, both_sides, turn
 from .scene import HARBOUR_CLASSES, SHIP_CLASSES, Scene, class_ids
 from .shore import shore as shore_mesh
-from .sky import Light, mix
+from .sky import Light, lookup, mix, noise
 from .studio import Part, Studio, develop
 from .vessels import BLACK, SHIPS, STEEL, TEAK, WHITE, buoy
 from .water import paint_water
@@ -89,7 +89,12 @@ def render_harbour(
 
     ids = class_ids(HARBOUR_CLASSES) | {_BOW: HARBOUR_CLASSES.ignore_index}
     truth = studio.class_mask(view, ids, np.where(wet > 0.5, ids["water"], ids["sky"]))
-    image, objects = develop(rng, backdrop, view.layer), studio.objects(view)
+    # Woods mottle the hills. Haze flattens that, as it does the colours.
+    woods = lookup(noise(0.9, 6), directions[0] * 600, directions[2] * 1500) * (view.nearness * 70).clip(
+        0, 0.045
+    )
+    image = develop(rng, backdrop, view.layer, 1 + woods * (truth == ids["land"]))
+    objects = studio.objects(view)
     if ships_only:
         labelled = tuple(item for item in objects if item.label == "ship")
         return Scene(

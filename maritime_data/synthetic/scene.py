@@ -5,17 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..dataset import TRAIN, BoolMask, Box, ClassMask, ClassTable, Object, Pixels, Sample
+from ..formats.cityscapes.labels import class_table, read_labels
 from .camera import Camera
 
 HARBOUR_CLASSES = ClassTable.from_names(["background", "buoy", "land", "ship", "sky", "water"])
 SHIP_CLASSES = ClassTable.from_names(["background", "ship"])
-
-CITYSCAPES_IDS = {
-    "road": 7, "sidewalk": 8, "building": 11, "wall": 12, "fence": 13, "pole": 17, "traffic light": 19,
-    "traffic sign": 20, "vegetation": 21, "terrain": 22, "sky": 23, "person": 24, "rider": 25, "car": 26,
-    "truck": 27, "bus": 28, "train": 31, "motorcycle": 32, "bicycle": 33,
-}  # fmt: skip
-STREET_CLASSES = ClassTable.from_names(CITYSCAPES_IDS)
+STREET_CLASSES = class_table(read_labels(), "trainId")
 
 
 def class_ids(classes: ClassTable) -> dict[str, int]:

@@ -141,8 +141,8 @@ def motor_boat(rng: np.random.Generator) -> Mesh:
 
 
 def buoy(rng: np.random.Generator) -> Mesh:
-    """A pillar buoy: port, starboard, cardinal or safe water."""
-    low, high = [(RED, RED), (GREEN, GREEN), (YELLOW, BLACK), (RED, WHITE)][rng.integers(4)]
+    """A pillar buoy: port, starboard, cardinal or special."""
+    low, high = [(RED, RED), (GREEN, GREEN), (YELLOW, BLACK), (YELLOW, YELLOW)][rng.integers(4)]
     profile = [(1, 0), (1.05, 0.15), (1.05, 0.6), (0.55, 0.8), (0.43, 1.5), (0.35, 2), (0.28, 2.45), (0, 2.5)]
     mesh = Mesh().lathe(profile, [BLACK, low, low, low, high, low, low], sides=12)
     top = [(0.3, 2.75), (0.3, 3.2), (0, 3.2)] if low is RED else [(0, 2.75), (0.36, 2.75), (0, 3.2)]

@@ -58,7 +58,9 @@ def paint_water(
         cv2.INTER_LINEAR,
         borderMode=cv2.BORDER_REPLICATE,
     )
-    layers = np.stack(cv2.split(mirrored)) * np.float32((1.05 - 0.35 * wind) / 255)
+    layers = np.stack(cv2.split(cv2.blur(mirrored, (1 + 2 * softness, 3)))) * np.float32(
+        (1.05 - 0.35 * wind) / 255
+    )
     sky *= 1 - layers[3]
     sky += layers[:3] * 0.85
     grazing = 1 - (0.8 * fall + 0.03 + 0.06 * wind + 0.06 * tilt).clip(0, 1)

@@ -5,7 +5,9 @@ import pytest
 from PIL import Image, ImageDraw
 from pycocotools.coco import COCO
 
+from maritime_data.dataset import open_dataset
 from maritime_data.dataset.seeds import generator
+from maritime_data.formats import convert
 from maritime_data.jobs import Runner
 from maritime_data.synthetic import render_harbour, render_street, write_harbour, write_street
 
@@ -59,3 +61,22 @@ def test_workers_change_no_byte(tmp_path, write):
         write(tmp_path / str(workers), 3, 0, (192, 128), runner=Runner(workers))
         contents.append([path.read_bytes() for path in sorted((tmp_path / str(workers)).rglob("*.*"))])
     assert contents[0] == contents[1] != []
+
+
+@pytest.mark.parametrize(
+    ("write", "render", "key", "options", "agreement"),
+    [
+        (write_harbour, render_harbour, "harbour", {"bow": True}, 0.998),
+        (write_harbour, render_harbour, "harbour", {"ships_only": True}, 1),
+        (write_street, render_street, "street", {}, 1),
+    ],
+)
+def test_converting_gives_the_scenes_back(tmp_path, write, render, key, options, agreement):
+    write(tmp_path / "source", 4, 0, SIZE, **options)
+    assert convert(tmp_path / "source", tmp_path / "out", runner=Runner(1)).splits == {"train": 3, "val": 1}
+    dataset = open_dataset(tmp_path / "out")
+    for number, sample in enumerate(dataset):
+        scene = render(generator(0, key, number), SIZE, **options)
+        assert dataset.classes.names == scene.classes.names
+        assert (sample.mask == scene.mask).mean() >= agreement
+        assert sample.calibration == (scene.camera.calibration if key == "street" else None)
