@@ -1,0 +1,114 @@
+"""Writing COCO instances: exact RLE, or polygons along pixel edges."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import count
+from typing import Any
+
+import msgspec
+from pycocotools import mask as coco_mask
+
+from ...dataset import Box, Object, Sample, rle
+from ...jobs import Tally
+from ..tracing import edge_rings
+from ..writing import Writer, Written
+
+_NUMBERED_FROM_ZERO = ("coco", "panoptic")
+"""Source formats in which a category 0 is a COCO id already."""
+
+
+def xywh(box: Box) -> list[int]:
+    return [box[0], box[1], box[2] - box[0], box[3] - box[1]]
+
+
+class CocoIndex(Writer):
+    """The JSON file that instances and panoptic segments share. A sample's first part is its image."""
+
+    task: str
+
+    @cached_property
+    def category_ids(self) -> dict[str, int]:
+        """The source's numbers where they can serve, and new ones from 1 otherwise."""
+        own = {entry.name: entry.source_id for entry in self.foreground if entry.source_id is not None}
+        lowest = 0 if all(s.format in _NUMBERED_FROM_ZERO for s in self.dataset.manifest.sources) else 1
+        if len(set(own.values())) < len(own) or min(own.values(), default=1) < lowest:
+            own = {}
+        fresh = count(max(own.values(), default=0) + 1)
+        return {
+            entry.name: own[entry.name] if entry.name in own else next(fresh) for entry in self.foreground
+        }
+
+    def categories(self) -> list[dict[str, Any]]:
+        return [{"id": id, "name": name, "supercategory": ""} for name, id in self.category_ids.items()]
+
+    def image_record(self, sample: Sample, number: int, losses: Tally) -> bytes:
+        name = self.put_image(sample, f"images/{sample.split}", losses)
+        record = {"id": number, "file_name": name, "width": sample.width, "height": sample.height}
+        if self.options.partial == "keep" and (unlabelled := self.dataset.unlabelled_classes(sample)):
+            record["not_exhaustive_category_ids"] = [
+                self.category_ids[self.classes[k].name] for k in unlabelled
+            ]
+        return msgspec.json.encode(record)
+
+    def numbered_annotation(self, annotation: bytes, number: int) -> bytes:
+        return annotation
+
+    def index(self, split: str, rows: Iterator[Written]) -> None:
+        path, images, number = self.root / f"annotations/{self.task}_{split}.json", [], 0
+        path.parent.mkdir(exist_ok=True)
+        header = {"info": {"description": split}, "licenses": [], "categories": self.categories()}
+        with path.open("wb") as file:
+            file.write(msgspec.json.encode(header)[:-1] + b',\n"annotations":[')
+            for row in rows:
+                images.append(row.parts[0])
+                for annotation in row.parts[1:]:
+                    number += 1
+                    file.write(
+                        (b",\n" if number > 1 else b"\n") + self.numbered_annotation(annotation, number)
+                    )
+            file.write(b'\n],\n"images":[\n' + b",\n".join(images) + b"\n]}\n")
+
+
+class CocoWriter(CocoIndex):
+    task = "instances"
+    accepts = ("polygons", "boxes", "stuff")
+
+    def holds_ignore(self, sample: Sample) -> bool:
+        return False
+
+    def numbered_annotation(self, annotation: bytes, number: int) -> bytes:
+        return b'{"id":%d,%b' % (number, annotation[1:])
+
+    def _segmentation(self, item: Object, sample: Sample, losses: Tally) -> Any:
+        if item.mask is None or self.options.shapes == "boxes":
+            losses["masks reduced to boxes"] += item.mask is not None
+            return []
+        counts = rle.to_frame(item.box, item.mask, sample.height, sample.width)
+        if self.options.shapes == "polygons" and not item.crowd:
+            polygons = [ring.ravel().tolist() for ring in edge_rings(item.mask, *item.box[:2])]
+            filled = coco_mask.merge(coco_mask.frPyObjects(polygons, sample.height, sample.width))
+            losses["objects whose polygons differ from their masks"] += filled["counts"] != counts.encode()
+            return polygons
+        return {"size": [sample.height, sample.width], "counts": counts}
+
+    def write(self, sample: Sample, number: int, losses: Tally) -> tuple[int, list[bytes]]:
+        objects, parts = self.objects(sample), [self.image_record(sample, number, losses)]
+        self.count_uncovered(sample, objects, losses)
+        for item in objects:
+            annotation = {
+                "image_id": number,
+                "category_id": self.category_ids[item.label],
+                "bbox": xywh(item.box),
+                "area": item.area,
+                "iscrowd": int(item.crowd),
+                "segmentation": self._segmentation(item, sample, losses),
+            }
+            if attributes := item.attributes | ({"pasted": True} if item.pasted else {}):
+                annotation["attributes"] = attributes
+            parts.append(msgspec.json.encode(annotation))
+        return len(objects), parts
+
+
+WRITER = CocoWriter

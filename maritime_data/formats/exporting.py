@@ -1,0 +1,179 @@
+"""Writing a dataset in an outside format, with a count of all that the format cannot hold."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from pathlib import Path
+from typing import Any, get_args
+
+import msgspec
+
+from ..dataset import DONORS, DataError, Dataset, Entry, Problem, Sample, UsageError, open_dataset
+from ..jobs import Runner, Stage, Tally, staged
+from .writing import ExportFormat, ExportOptions, Outline, Survey, Writer, Written
+
+_OUTLINE = msgspec.json.Decoder(Outline)
+_MAX_IMAGE_ID = 2**53
+"""Past this, JSON readers round whole numbers."""
+
+
+class ExportResult(msgspec.Struct, kw_only=True):
+    format: str
+    splits: dict[str, int]
+    """Images written."""
+    objects: int
+    losses: dict[str, int]
+    """What the format could not hold, under plain phrases."""
+
+
+@dataclass(frozen=True)
+class _Export:
+    writer: Writer
+    lacking: dict[str, list[str]]
+    """For each source, the classes that others label and it does not."""
+
+    def __call__(self, task: tuple[Entry, int]) -> Written:
+        entry, number = task
+        losses, done = Tally(), None
+        try:
+            if sample := self._honest(entry.sample(), losses):
+                done = self.writer.write(sample, number, losses)
+        except DataError as error:
+            return Written(split=entry.split, problems=error.problems)
+        counted = {phrase: count for phrase, count in losses.items() if count}
+        if sample is None or done is None:
+            return Written(split=entry.split, losses=counted)
+        return Written(split=entry.split, id=sample.id, objects=done[0], parts=done[1], losses=counted)
+
+    def _honest(self, sample: Sample, losses: Tally) -> Sample | None:
+        """The sample, with nothing passing for background that is not known to be."""
+        writer, choice = self.writer, self.writer.options.partial
+        if sample.labels == "none":
+            losses["images without labels left out"] += not writer.takes_unlabelled
+            return sample if writer.takes_unlabelled else None
+        lacking, holds_ignore = self.lacking.get(sample.source, []), writer.holds_ignore(sample)
+        if not holds_ignore:
+            lacking = [name for name in lacking if name in writer.countable]
+        if not lacking:
+            return sample
+        if choice == "skip":
+            losses["images left out, their source not labelling every class"] += 1
+            return None
+        if choice == "keep":
+            losses["images whose background may hold classes that their source does not label"] += 1
+            return sample
+        if not holds_ignore:
+            names = ", ".join(lacking[:5])
+            cause = f"the source {sample.source!r} does not label {names}, which would pass for background"
+            remedy = "Pass --partial skip to leave its images out, or --partial keep if they show none."
+            raise DataError.of(writer.dataset.root, cause, remedy)
+        mask = sample.mask.copy()
+        unknown = mask == 0
+        mask[unknown] = writer.classes.ignore_index
+        losses["images whose background is ignore, their source not labelling every class"] += bool(
+            unknown.any()
+        )
+        return sample.replace(mask=mask)
+
+
+def _lacking(dataset: Dataset) -> dict[str, list[str]]:
+    """A class that no source labels has no examples either, so no trainer is misled about it."""
+    if not dataset.classes.has_background:
+        return {}
+    labelled = {source.name: set(source.labelled) for source in dataset.manifest.sources}
+    anywhere = set().union(*labelled.values())
+    wanted = [name for name in dataset.classes.names[1:] if name in anywhere]
+    return {source: [name for name in wanted if name not in own] for source, own in labelled.items()}
+
+
+def _entries(dataset: Dataset) -> Iterator[Entry]:
+    """Donors are left out, unless theirs is the split that was opened."""
+    return (entry for entry in dataset.entries() if entry.split != DONORS or dataset.split == DONORS)
+
+
+def _survey(dataset: Dataset) -> tuple[Survey, list[int]]:
+    """What the records have in common, and a number for each image: its id, if all ids are numbers."""
+    survey, numbers = Survey(0, set(), 0, 0), []
+    for entry in _entries(dataset):
+        try:
+            outline = _OUTLINE.decode(entry.line)
+        except msgspec.DecodeError:
+            entry.record()  # names the fault
+            raise
+        survey.images += 1
+        survey.suffixes.add(outline.suffix)
+        survey.with_masks += outline.labels == "masks"
+        survey.with_box_only += outline.has_box_only
+        numbers.append(int(outline.id) if outline.id.isdecimal() else 0)
+    usable = len(set(numbers)) == len(numbers) and all(0 < number < _MAX_IMAGE_ID for number in numbers)
+    return survey, numbers if usable else list(range(1, len(numbers) + 1))
+
+
+def _writer_class(format: str, options: ExportOptions) -> type[Writer]:
+    if format not in get_args(ExportFormat):
+        raise UsageError(f"There is no format {format!r}. Choose among: {', '.join(get_args(ExportFormat))}.")
+    kind: type[Writer] = importlib.import_module(f"{__package__}.{format}.write").WRITER
+    for option in filter(None, (options.shapes, options.stuff and "stuff")):
+        if option not in kind.accepts:
+            raise UsageError(f"--{option} does not apply to the {format} format.")
+    return kind
+
+
+def _counted(rows: Iterable[Written], result: ExportResult, problems: list[Problem]) -> Iterator[Written]:
+    for row in rows:
+        problems += row.problems
+        for phrase, count in row.losses.items():
+            result.losses[phrase] = result.losses.get(phrase, 0) + count
+        if row.id:
+            result.splits[row.split] = result.splits.get(row.split, 0) + 1
+            result.objects += row.objects
+            yield row
+
+
+def export_into(stage: Stage, dataset: Dataset, format: str, options: ExportOptions) -> ExportResult:
+    """Fill a stage with the dataset in an outside format."""
+    kind = _writer_class(format, options)
+    survey, numbers = _survey(dataset)
+    writer = kind(stage.path, dataset, options, survey)
+    result, problems = ExportResult(format=format, splits={}, objects=0, losses={}), list[Problem]()
+    tasks = zip(_entries(dataset), numbers, strict=True)
+    job = _Export(writer, _lacking(dataset))
+    rows = stage.map(job, tasks, survey.images, "Exporting", Written, lambda row: not row.problems)
+    for split, part in groupby(_counted(rows, result, problems), lambda row: row.split):
+        writer.index(split, part)
+    if problems:
+        raise DataError(dict.fromkeys(problems), "Nothing was written.")
+    result.losses = dict(sorted(result.losses.items()))
+    lost = "; ".join(f"{count:,} {phrase}" for phrase, count in result.losses.items())
+    if not result.splits:
+        raise DataError.of(
+            dataset.root, f"no image can be exported ({lost or 'all are donors'})", "Check its labels."
+        )
+    if lost and options.strict:
+        remedy = "Choose another format, or drop --strict."
+        raise DataError.of(dataset.root, f"the {format} format cannot hold it all: {lost}", remedy)
+    writer.finish(list(result.splits))
+    return result
+
+
+def export(
+    dataset: Dataset | str | os.PathLike[str],
+    out: Path | str,
+    format: str,
+    *,
+    runner: Runner | None = None,
+    **options: Any,
+) -> ExportResult:
+    """Write a dataset, or one opened split of it, to `out`. `options` are the fields of ExportOptions."""
+    opened = dataset if isinstance(dataset, Dataset) else open_dataset(dataset)
+    try:
+        chosen = msgspec.convert(options, ExportOptions)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"An export option is wrong: {error}.") from error
+    settings = ("export", opened.split, format, chosen)
+    with staged(out, inputs=[opened.root], settings=settings, runner=runner) as stage:
+        return export_into(stage, opened, format, chosen)

@@ -1,0 +1,80 @@
+"""Masks as polygons that each format's own fill turns back into the same pixels.
+
+A ring is an (N, 2) int32 array of x, y. Pillow and OpenCV include a polygon's boundary, so their rings run
+through the centres of the outermost pixels. COCO's run along pixel edges. A hole is joined to its outline
+by a slit of no width, which even-odd fills leave no trace of.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+import cv2
+import numpy as np
+
+from ..dataset import BoolMask
+
+Ring = np.ndarray
+
+_CANDIDATES = 1024
+"""Vertices of the rings so far that are tried as a bridge's one end, which keeps joining linear."""
+_ENDS = 64
+"""Vertices of the new ring that are tried as its other end."""
+
+
+def bridged(rings: Sequence[Ring]) -> Ring:
+    """One ring that visits them all, crossing each bridge once in each direction."""
+    if len(rings) == 1:
+        return rings[0]
+    points = np.concatenate(rings)
+    starts = np.cumsum([0, *map(len, rings)]).tolist()
+    following = np.arange(1, len(points) + 1)
+    following[np.array(starts[1:]) - 1] = starts[:-1]
+    after, vertex = following.tolist(), list(range(len(points)))
+    for start, end in pairwise(starts[1:]):
+        old, new = start // _CANDIDATES + 1, (end - start) // _ENDS + 1
+        (x, y), (u, v) = points[:start:old].T.astype(np.float32), points[start:end:new].T.astype(np.float32)
+        distances = (x - u[:, None]) ** 2 + (y - v[:, None]) ** 2
+        b, a = divmod(int(distances.argmin()), len(x))
+        a, b = a * old, start + b * new
+        # Cut both loops open at a and b, and close them crosswise through a second copy of each.
+        after += [after[a], after[b]]
+        vertex += [a, b]
+        after[a], after[b] = len(after) - 1, len(after) - 2
+    order, node = [], 0
+    for _ in after:
+        order.append(vertex[node])
+        node = after[node]
+    return points[order]
+
+
+def _pieces(mask: np.ndarray) -> list[list[Ring]]:
+    """For each connected piece, longest outline first: that outline, and then its holes."""
+    rings, links = cv2.findContours(mask, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_SIMPLE)
+    pieces: dict[int, list[Ring]] = {}
+    for number, parent in sorted(enumerate(links[0, :, 3].tolist()), key=lambda pair: pair[1] >= 0):
+        pieces.setdefault(number if parent < 0 else parent, []).append(rings[number][:, 0])
+    return sorted(pieces.values(), key=lambda piece: -len(piece[0]))
+
+
+def _at_least_three(ring: Ring) -> Ring:
+    """A dot or a line is still a polygon: with two points, readers would take it for a box."""
+    return ring if len(ring) >= 3 else np.resize(ring, (3, 2))
+
+
+def centre_rings(mask: BoolMask, x: int, y: int) -> list[Ring]:
+    """A ring through pixel centres for each piece of a mask whose top-left corner is at (x, y)."""
+    offset = np.array([x, y], np.int32)
+    return [_at_least_three(bridged(piece)) + offset for piece in _pieces(mask.view(np.uint8))]
+
+
+def edge_rings(mask: BoolMask, x: int, y: int) -> list[Ring]:
+    """A ring along pixel edges for each piece. At twice the size, each edge has pixels of its own."""
+    doubled = cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)
+    found = []
+    for piece in _pieces(doubled):
+        ring = bridged([(ring + 1) >> 1 for ring in piece])
+        moves = np.append(True, (ring[1:] != ring[:-1]).any(axis=1))
+        found.append(ring[moves] + np.array([x, y], np.int32))
+    return found
