@@ -1,0 +1,230 @@
+"""A torch Dataset that pastes afresh each epoch, and its collate function."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import msgspec
+import numpy as np
+import torch
+from torch import Tensor, distributed
+from torch.nn import functional as F
+
+from ..augment import CopyPaste, fog, low_light, mixup, mosaic
+from ..dataset import Box, ClassTable, Dataset, Object, Pixels, Sample, UsageError
+from ..dataset.regions import region_objects
+from ..dataset.seeds import generator
+from ..geometry.stance import MIN_AREA
+from ..models import IGNORE, MEAN, STD
+from ..models.base import Task
+from .crops import jitter_colours, random_crop
+from .labels import is_excused, output_classes, renumbering, training_part, unlabelled_outputs, usable
+from .settings import Views
+
+CACHE_BYTES = 1 << 30
+"""Decoded samples that a loader keeps, over all of its workers."""
+UNSET = -1
+
+Example = tuple[Tensor, dict[str, Tensor]]
+Batch = tuple[Tensor, dict[str, Any]]
+
+_GAIN = 1 / (255 * torch.tensor(STD))[:, None, None]
+_OFFSET = -(torch.tensor(MEAN) / torch.tensor(STD))[:, None, None]
+
+
+class Draw(NamedTuple):
+    """An index that says everything about an example, so that it needs no state."""
+
+    sample: int
+    epoch: int
+    crop: int = 0
+    size: tuple[int, int] | None = None
+    """In place of the views' own size. The scale changes with it."""
+    mixed: bool = True
+    """Whether Mosaic and MixUp may apply."""
+    over: Box | None = None
+
+
+class _Held(NamedTuple):
+    sample: Sample
+    boxes: list[Box]
+    maybe: np.ndarray
+
+
+def to_input(image: Pixels) -> Tensor:
+    """(H, W, 3) uint8 RGB as the (3, H, W) normalised floats that the networks take."""
+    return torch.from_numpy(image.transpose(2, 0, 1).astype(np.float32, order="C")).mul_(_GAIN).add_(_OFFSET)
+
+
+def real_objects(sample: Sample, classes: ClassTable) -> list[Object]:
+    """What a crop may be laid over: objects that were not pasted, or regions of classes that have none."""
+    labels = {entry.name for entry in classes if entry.kind != "stuff"}
+    regions = [item for item in region_objects(sample, classes, labels) if item.area >= MIN_AREA]
+    return [item for item in (*sample.objects, *regions) if item.label in labels and not item.pasted]
+
+
+class TrainingSet(torch.utils.data.Dataset[Example]):
+    """A dataset's labelled train samples as (image, target), pasted on and then cropped.
+
+    An example depends on the seeds, the epoch and the sample alone. Call `set_epoch` before each epoch; it
+    reaches persistent workers too. Until it is called, each visit to a sample counts as a new epoch.
+
+    The image is (3, H, W), normalised. The target has `maybe` (classes,), the classes that the sample's
+    source does not label, and either `mask` (H, W) with -100 for ignore, or `boxes` (K, 4), `labels` (K,)
+    and `ignore` (M, 4). Ids are those of `classes`.
+    """
+
+    def __init__(
+        self,
+        dataset: Dataset,
+        paste: CopyPaste | None = None,
+        *,
+        task: Task = "segment",
+        views: Views | None = None,
+        seed: int = 0,
+        classes: ClassTable | None = None,
+    ) -> None:
+        if task not in ("segment", "detect"):
+            raise UsageError(f"task must be 'segment' or 'detect', not {task!r}.")
+        self.dataset, self.paste, self.task, self.seed = training_part(dataset), paste, task, seed
+        self.views = (views or Views()).replace()
+        if self.views.size is None and (self.views.mosaic or self.views.mixup):
+            raise UsageError("Mosaic and MixUp need a crop size: set `size` in the views.")
+        self._table = paste.classes if paste else dataset.classes
+        self.classes = classes or output_classes(task, [self.dataset], [self._table])
+        self._ids = renumbering(self._table, self.classes)
+        self._indices = np.fromiter(usable(self.dataset, task), np.int64)
+        self._epoch = torch.tensor(UNSET).share_memory_()
+        self._visits = torch.zeros(len(self), dtype=torch.int64).share_memory_()
+        joined = distributed.is_available() and distributed.is_initialized()
+        self._rank, self._ranks = (distributed.get_rank(), distributed.get_world_size()) if joined else (0, 1)
+        self._held: dict[int, _Held] = {}
+        self._held_bytes = 0
+        self._latest: tuple[tuple[int, int], Sample, _Held] | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_held": {}, "_held_bytes": 0, "_latest": None}
+
+    def __len__(self) -> int:
+        return len(self._indices)
+
+    def set_epoch(self, epoch: int) -> None:
+        if epoch < 0:
+            raise UsageError(f"Epochs count from 0, so {epoch} is none.")
+        self._epoch.fill_(epoch)
+
+    def __getitem__(self, index: int | Draw) -> Example:
+        if not isinstance(index, Draw):
+            position = range(len(self))[index]
+            index = Draw(position, self._epoch_for(position))
+        sample, maybe = self.view(index)
+        return to_input(sample.image), {**self._target(sample), "maybe": torch.tensor(maybe)}
+
+    def original(self, index: int) -> Sample:
+        """A sample as it is in the dataset."""
+        return self._hold(index).sample
+
+    def view(self, draw: Draw) -> tuple[Sample, np.ndarray]:
+        """The sample behind an example, and its `maybe`."""
+        views = self.views
+        first = self._hold(draw.sample)
+        rng = generator(self.seed, "view", draw.epoch, first.sample.id, draw.crop)
+        tiled, blended = rng.random(2) < (views.mosaic, views.mixup)
+        others = [draw._replace(sample=int(other), over=None) for other in rng.integers(len(self), size=4)]
+        maybe = first.maybe.copy()
+
+        def crop_of(other: Draw) -> Sample:
+            held = self._hold(other.sample)
+            np.logical_or(maybe, held.maybe, out=maybe)
+            return self._crop(held, other, rng)
+
+        sample = self._crop(first, draw, rng)
+        if draw.mixed and tiled:
+            four = [sample, *map(crop_of, others[:3])]
+            sample = mosaic(four, self._table, rng, (sample.width, sample.height))
+        if draw.mixed and blended:
+            sample = mixup(sample, crop_of(others[3]), self._table, rng)
+        if views.jitter:
+            sample = sample.replace(image=jitter_colours(sample.image, views.jitter, rng))
+        return sample, maybe
+
+    def _epoch_for(self, index: int) -> int:
+        if (epoch := int(self._epoch)) != UNSET:
+            return epoch
+        visit = int(self._visits[index])
+        self._visits[index] = visit + 1
+        return visit * self._ranks + self._rank  # each rank counts its own visits
+
+    def _hold(self, index: int) -> _Held:
+        if index in self._held:
+            return self._held[index]
+        if self._latest and self._latest[0][0] == index:
+            return self._latest[2]
+        sample = self.dataset[int(self._indices[index])]
+        boxes = [item.box for item in real_objects(sample, self.dataset.classes)] if self.views.focus else []
+        held = _Held(sample, boxes, unlabelled_outputs(self.dataset, sample, self.classes))
+        worker = torch.utils.data.get_worker_info()
+        size = sample.width * sample.height * (3 + np.dtype(self._table.dtype).itemsize)
+        if self._held_bytes + size <= CACHE_BYTES // (worker.num_workers if worker else 1):
+            self._held[index] = (
+                held  # nothing is evicted: under shuffling, no sample is likelier than another
+            )
+            self._held_bytes += size
+        return held
+
+    def _frame(self, sample: Sample, epoch: int) -> Sample:
+        """Pastes and weather come before the crop, since they need the whole frame's perspective."""
+        if self.paste:
+            sample = self.paste(sample, epoch=epoch)
+        for weather, share in ((fog, self.views.fog), (low_light, self.views.low_light)):
+            if share and (rng := generator(self.seed, weather.__name__, epoch, sample.id)).random() < share:
+                sample = weather(sample, rng)
+        return sample
+
+    def _crop(self, held: _Held, draw: Draw, rng: np.random.Generator) -> Sample:
+        views, stretch = self.views, 1.0
+        if self._latest is None or self._latest[0] != draw[:2]:
+            self._latest = (draw.sample, draw.epoch), self._frame(held.sample, draw.epoch), held
+        sample = self._latest[1]
+        if self.task == "segment":
+            sample = sample.replace(objects=(), mask=sample.mask, image=sample.image)  # decoded once
+        focused, which = rng.random(2)
+        over = draw.over
+        if over is None and held.boxes and focused < views.focus:
+            over = held.boxes[int(which * len(held.boxes))]
+        if draw.size and views.size:
+            stretch = draw.size[0] / views.size[0]
+            views = msgspec.structs.replace(views, size=draw.size)
+        return random_crop(sample, self._table, views, rng, over, stretch)
+
+    def _target(self, sample: Sample) -> dict[str, Tensor]:
+        if self.task == "segment":
+            return {"mask": torch.from_numpy(self._ids[sample.mask])}
+        known = [item for item in sample.objects if item.label in self.classes]
+        wanted = [item for item in known if not is_excused(item)]
+        return {
+            "boxes": _boxes(wanted),
+            "labels": torch.tensor([self.classes[item.label].id for item in wanted], dtype=torch.int64),
+            "ignore": _boxes([item for item in known if is_excused(item)]),
+        }
+
+
+def _boxes(objects: Sequence[Object]) -> Tensor:
+    return torch.tensor([item.box for item in objects], dtype=torch.float32).reshape(-1, 4)
+
+
+def collate(examples: Sequence[Example]) -> Batch:
+    """Stack images, masks and `maybe`, padding on the right and below. Boxes stay in lists, one per image."""
+    images, targets = zip(*examples, strict=True)
+    height, width = (max(image.shape[axis] for image in images) for axis in (1, 2))
+
+    def stacked(planes: Sequence[Tensor], fill: int) -> Tensor:
+        grown = [F.pad(p, (0, width - p.shape[-1], 0, height - p.shape[-2]), value=fill) for p in planes]
+        return torch.stack(grown)
+
+    batch: dict[str, Any] = {name: [target[name] for target in targets] for name in targets[0]}
+    batch["maybe"] = torch.stack(batch["maybe"])
+    if "mask" in batch:
+        batch["mask"] = stacked(batch["mask"], IGNORE)
+    return stacked(images, 0), batch
