@@ -11,7 +11,7 @@ import numpy as np
 from ..dataset import Perspective
 from .cue import Cue
 from .evidence import Evidence
-from .fusion import LEVEL, ROW, Fit, Witnesses
+from .fusion import LEVEL, ROW, SLOPE, UNEVEN_GROUND, VARIED, Fit, Witnesses
 from .imu import Mounting, fit_mounting, imu_cue
 from .priors import Likelihoods, Prior, loose_prior
 from .sizes import UNKNOWN_SIZE, ClassSize, usual_size
@@ -23,7 +23,13 @@ STEADY = 0.08
 """Images share a camera if their horizons spread by less than this, in image heights."""
 MAX_SIGMA = 0.16
 """A horizon is unknown if its sigma exceeds this share of its distance from the frame's lower edge."""
+MIN_RELIABLE = 2
+"""Figures of even-sized classes that it takes to place a horizon with no other evidence."""
+MAX_TWIST = 0.2
+"""The most by which figures may turn the slope."""
 MIN_SPREAD = 0.04
+MAX_EXCESS = 2.0
+"""A figure on the horizon seems endlessly tall. It counts as this far, in log height, from its class."""
 PRIOR_FIGURES = 4
 """How many figures the usual size of a class is worth."""
 MIN_SHARE = 0.05
@@ -84,22 +90,39 @@ class Cameras(msgspec.Struct, frozen=True, dict=True):
         mean, covariance, _ = loose_prior(self.level)
         if camera:
             mean, covariance = np.array(camera.mean), np.reshape(camera.covariance, (3, 3))
+        if not name and evidence.calibration and evidence.calibration.roll:
+            mean[SLOPE] = math.tan(evidence.calibration.roll)
         cues = _cues(evidence, self.mountings)
         if evidence.overhead or (camera and camera.overhead and not cues):
             return self._overhead(evidence)
 
-        fit = Witnesses([evidence], [cues]).solve(mean[None], covariance[None], self.sizes)
+        fit = self._solve(evidence, cues, mean, covariance, steady=bool(name))
         row, slope, level = fit.state[0].tolist()
         row_sigma, slope_sigma, _ = np.sqrt(np.diag(fit.covariance[0])).tolist()
         sources = _sources(fit, cues, covariance if name else None)
         doubt = row_sigma / max(1 - row, 0.25)
         if not sources or doubt > MAX_SIGMA or row >= 1:
             return Perspective("unknown", camera=name)
+        if evidence.on_land:
+            row_sigma = math.hypot(row_sigma, UNEVEN_GROUND)
         row *= evidence.height
         if evidence.shore:
             row = min(row, evidence.shore.row + evidence.shore.row_sigma)
         line = Cue("", row, slope, row_sigma * evidence.height, slope_sigma, 1 - doubt / MAX_SIGMA)
         return Perspective("ground", line.horizon(evidence.width), sources, name, math.exp(level))
+
+    def _solve(
+        self, evidence: Evidence, cues: list[Cue], mean: np.ndarray, covariance: np.ndarray, *, steady: bool
+    ) -> Fit:
+        """One image's posterior. Its figures are left out if they alone would have to carry a wild guess."""
+        reliable = sum((self.sizes.get(n) or usual_size(n)).spread <= VARIED for n in evidence.labels)
+        if steady or cues or reliable >= MIN_RELIABLE:
+            fit = Witnesses([evidence], [cues]).solve(mean[None], covariance[None], self.sizes)
+            slopes = [mean[SLOPE], *(cue.slope for cue in cues)]
+            if min(abs(fit.state[0, SLOPE] - slope) for slope in slopes) < MAX_TWIST:
+                return fit
+        bare = msgspec.structs.replace(evidence, labels=(), figures=b"")
+        return Witnesses([bare], [cues]).solve(mean[None], covariance[None], self.sizes)
 
     def _overhead(self, evidence: Evidence) -> Perspective:
         """One scale for the whole frame, comparable between images where the altitude is stated."""
@@ -193,14 +216,16 @@ def _resize(sizes: dict[str, ClassSize], witnesses: Witnesses, fit: Fit) -> dict
 
     usual = np.reshape([msgspec.structs.astuple(usual_size(label)) for label in sizes], (-1, 2))
     height, spread = np.reshape([msgspec.structs.astuple(size) for size in sizes.values()], (-1, 2)).T
+    excess = fit.excess.clip(-MAX_EXCESS, MAX_EXCESS)
     anchor = np.where(usual[:, 1] < UNKNOWN_SIZE.spread, PRIOR_FIGURES, 0.1) / usual[:, 1] ** 2
-    shift = (total(fit.weights * fit.excess) + anchor * np.log(usual[:, 0] / height)) / (
+    shift = (total(fit.weights * excess) + anchor * np.log(usual[:, 0] / height)) / (
         total(fit.weights) + anchor
     )
     # A figure that alone decides its image's state says nothing about the spread: count what is left of it.
-    share = fit.weights * spread[witnesses.label] ** 2
+    own = spread[witnesses.label] ** 2
+    share = own / (own + fit.noise)
     freedom = total(share * (1 - np.minimum(fit.doubt * fit.weights, 1)))
-    squares = total(share**2 * (fit.excess - shift[witnesses.label]) ** 2)
+    squares = total(share * own * fit.weights * (excess - shift[witnesses.label]) ** 2)
     spread = np.sqrt((squares + PRIOR_FIGURES * usual[:, 1] ** 2) / (freedom + PRIOR_FIGURES))
     rows = zip(sizes, (height * np.exp(shift)).tolist(), spread.clip(MIN_SPREAD).tolist(), strict=True)
     return {label: ClassSize(height, spread) for label, height, spread in rows}

@@ -28,6 +28,8 @@ MAX_HIDDEN = 0.4
 """A thing whose foot is seen on its surface shows its height even when this much of it is hidden."""
 ENOUGH_FIGURES, RELIABLE_SPREAD = 3, 0.3
 """So many things of classes that vary so little say more than the lines do."""
+LIKELY = 0.5
+"""Confidence that a sea line needs where no vessel vouches for there being a sea."""
 STEEP_PITCH = math.radians(60)
 PAPER_SIGMA = 0.03
 """The paper's method gives no uncertainty. This is about its median error, in image heights."""
@@ -90,7 +92,7 @@ def gather(
         return _by_paper(blank, sample.image, detector) if mode == "lines" else blank
 
     surfaces = Surfaces(sample.mask, classes)
-    has_ground, has_water = surfaces.ground.any(), surfaces.water.any()
+    has_ground, has_water = bool(surfaces.ground.any()), bool(surfaces.water.any())
     afloat = has_water or (not has_ground and bool(classes.ids_with_role("vessel")))
     figures = [stance for stance in stances if _is_figure(stance, classes, has_ground or has_water)]
     figures = sorted(figures, key=lambda stance: -stance.item.height)[:MAX_FIGURES]
@@ -174,5 +176,7 @@ def _seen(
     points = [stance.foot for stance in stances if classes[stance.item.label].role == "vessel"]
     for stance in stances:
         if classes[stance.item.label].kind == "flat":
-            points.append((stance.foot[0], stance.item.box[1] + 0.1 * stance.item.height))
-    return pixel_cue(sample.image, None if flat else detector, points)
+            points.append((stance.foot[0], stance.item.box[1]))
+    cue = pixel_cue(sample.image, None if flat else detector, points)
+    at_sea = any(classes[stance.item.label].role == "vessel" for stance in stances)
+    return cue if cue and (at_sea or cue.source != "water" or cue.confidence >= LIKELY) else None

@@ -21,6 +21,8 @@ LABEL_NOISE = 0.7
 """Pixels by which a drawn foot or height is off."""
 UNEVEN_GROUND = 0.004
 """Image heights by which kerbs and bumps move a foot."""
+VARIED = 0.4
+"""Past this spread a class says little about the horizon: its large members keep to the distance."""
 MEASURED_LEVEL = 0.02
 """The relative error of a camera height that a calibration states."""
 
@@ -35,6 +37,7 @@ class Fit(NamedTuple):
     cue_weights: np.ndarray  # what each cue adds to the precision of its image's row
     excess: np.ndarray  # log of each figure's height over its class's
     weights: np.ndarray  # each figure's precision
+    noise: np.ndarray  # variance of each figure's excess, from its labels and the ground
     doubt: np.ndarray  # variance of each figure's excess, from that of the state
 
 
@@ -72,6 +75,7 @@ class Witnesses:
         size, spread = np.reshape([(k.height, k.spread) for k in known], (-1, 2))[self.label].T
         precision = np.linalg.inv(covariance)
         prior_pull = np.einsum("nij,nj->ni", precision, mean)
+        sway = 1 / (1 + (spread / VARIED) ** 4)
         state = mean
         for step in range(STEPS):
             information, pull, cue_weights = self._hear_cues(state, covariance)
@@ -81,13 +85,14 @@ class Witnesses:
             weights = (
                 _robust(excess**2 / (variance + spread**2 + doubt)) / (variance + spread**2) * (step > 0)
             )
+            gradient[:, :LEVEL] *= sway[:, None]
             weighted = gradient * weights[:, None]
             target = np.einsum("ki,ki->k", gradient, state[self.image]) - excess
             information += self._total(self.image, weighted[:, :, None] * gradient[:, None])
             pull += self._total(self.image, weighted * target[:, None])
             covariance = np.linalg.inv(precision + information)
             state = np.einsum("nij,nj->ni", covariance, prior_pull + pull)
-        return Fit(state, covariance, information, pull, cue_weights, excess, weights, doubt)
+        return Fit(state, covariance, information, pull, cue_weights, excess, weights, variance, doubt)
 
     def _hear_cues(self, state: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, ...]:
         doubt = covariance[:, [ROW, SLOPE], [ROW, SLOPE]][self.cue_image]
@@ -111,7 +116,7 @@ class Witnesses:
         return excess, gradient, self.tall_variance + self.foot_variance / safe**2
 
     def _total(self, image: np.ndarray, values: np.ndarray) -> np.ndarray:
-        """Sums of the rows of `values` for each image; `image` is ascending."""
+        """Sums of the rows of `values` for each image."""
         totals = np.zeros((self.count, *values.shape[1:]))
         np.add.at(totals, image, values)
         return totals

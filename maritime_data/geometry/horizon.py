@@ -10,8 +10,10 @@ from .sea import Point, sea_horizon
 from .segments import Detector, find_segments
 from .streets import street_horizon
 
-SURE_SEA = 0.9
-"""Confidence in a sea line from which the search for vanishing points is skipped."""
+SURE_LINES = 0.7
+"""Vanishing points this sure overrule any sea line, which may be the edge of a table or a roof."""
+SURE_SEA = 0.8
+"""A sea line this sure is preferred, as the more exact, where the two agree."""
 
 
 def find_horizon(image: np.ndarray, *, detector: Detector = "opencv") -> Horizon | None:
@@ -25,7 +27,7 @@ def find_horizon(image: np.ndarray, *, detector: Detector = "opencv") -> Horizon
             f"The image must be (H, W, 3) RGB or (H, W), uint8, not {image.shape} {image.dtype}."
         )
     cue = pixel_cue(image if image.ndim == 3 else np.dstack([image] * 3), detector)
-    return cue and cue.horizon(image.shape[1])
+    return cue.horizon(image.shape[1]) if cue else None
 
 
 def line_cue(image: np.ndarray, detector: Detector) -> Cue | None:
@@ -34,13 +36,16 @@ def line_cue(image: np.ndarray, detector: Detector) -> Cue | None:
 
 
 def pixel_cue(image: np.ndarray, detector: Detector | None, afloat: Sequence[Point] = ()) -> Cue | None:
-    """The more believable of the sea line and, given a detector, the vanishing points' horizon."""
+    """The more believable of the sea line and, given a detector, the vanishing points' horizon.
+
+    `afloat` are points known to be on the water. They vouch for the sea line, which must pass above them.
+    """
     sea = sea_horizon(image, afloat)
-    if detector is None or (sea and sea.confidence >= SURE_SEA and sea.row_sigma < 0.005 * len(image)):
+    if detector is None or (sea and afloat):
         return sea
     lines = line_cue(image, detector)
     if sea is None or lines is None:
         return sea or lines
-    if abs(sea.row - lines.row) < lines.row_sigma and sea.row_sigma < lines.row_sigma:
+    if abs(sea.row - lines.row) < 2 * lines.row_sigma and sea.confidence >= SURE_SEA:
         return sea
-    return sea if sea.confidence > lines.confidence + 0.35 else lines
+    return lines if lines.confidence >= min(SURE_LINES, sea.confidence) else sea

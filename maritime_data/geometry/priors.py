@@ -11,10 +11,10 @@ from .fusion import LEVEL, ROW
 SPREADS = (
     (0.004, 0.008, 0.014, 0.022, 0.035, 0.055, 0.09, 0.15, 0.3),
     (0.004, 0.01, 0.02, 0.035, 0.06, 0.1),
-    (0.03, 0.07, 0.15, 0.3, 0.7),
+    (0.03, 0.07, 0.15, 0.3, 0.55, 1.0),
 )
 """The values tried for the image-to-image spread of row, slope and level."""
-LOOSE = np.array([0.3, 0.035, 0.7])
+LOOSE = np.array([0.3, 0.035, 1.0])
 """The spread among unrelated photographs."""
 EXPECTED = np.array([0.1, 0.02, 0.03])
 """The spreads assumed where the evidence cannot tell."""

@@ -4,6 +4,7 @@ The step is sought in narrow vertical strips and judged against its surroundings
 in smooth fog outranks a strong wave among other waves.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -22,7 +23,7 @@ MIN_SIDE, MAX_ASPECT = 40, 16
 STRIPS = 32
 MAX_SLOPE = 0.36
 MARGIN = 3
-CANDIDATES = 4
+CANDIDATES = 6
 SURROUND = 15
 """Rows over which an edge is compared with its surroundings."""
 NOISE_FLOOR = 0.3
@@ -31,13 +32,39 @@ CHANNEL_WEIGHTS = np.array([1, 0.3, 0.3], np.float32)
 """Of Y, Cr and Cb. JPEG leaves blocks in the chroma."""
 SMOOTH_SKY = 1.5
 """Grey levels per pixel, sideways, above which a strip shows land and not sky."""
-MIN_SCORE, CLEAR_SCORE = 1.08, 1.9
-"""Edge strength that noise reaches, and that only a real line does."""
-MIN_CONFIDENCE = 0.15
-MAX_UPRIGHT = 0.75
-"""Sideways over vertical change below the line. Foreshortened waves give about 0.4, streets about 0.8."""
+MIN_SCORE, MIN_LEAD = 0.9, 0.1
+"""The least score, and the least lead over other rows: the bands of an 8-bit sky all score alike."""
+MIN_ODDS = 0.12
+"""Of the best line against there being no water's edge at all."""
 SHORE_SIGMA = 0.012
 """How far below the horizon a shore tends to lie, in image heights."""
+
+
+class Traits(NamedTuple):
+    """What tells the edge of the water from a cloud, a wave or a table. Most are logarithms of ratios."""
+
+    prominence: float
+    """By how much the line's score exceeds the best lines of most other rows."""
+    upright: float
+    """Sideways over vertical change below it. Foreshortened waves give about 0.4, streets about 0.8."""
+    clutter: float
+    """Sideways change above it, over that below."""
+    openness: float
+    """Share of the width that is smooth just above it. Lines between clouds have most."""
+    contrast: float
+    """Colour difference of the broad bands on its two sides, over the texture below."""
+    step: float
+    """Colour difference right across it."""
+    ripple: float
+    """Vertical change just beneath it."""
+    clearance: float
+    """1 unless it is close to the frame's upper or lower edge."""
+    unbroken: float
+    """1 for a clear step in every strip; 0 for a thin line, or a step in under three quarters of them."""
+
+
+LOG_ODDS, LOG_ODDS_BIAS = Traits(3.2, -13.3, -3.0, -6.3, 0.8, -0.5, -1.5, 6.7, 4.1), 7.8
+"""A logistic model of a line's being the water's edge. docs/perspective.md says what it was fitted on."""
 
 
 class SeaLine(NamedTuple):
@@ -46,20 +73,14 @@ class SeaLine(NamedTuple):
     row: float
     """At the middle column."""
     slope: float
+    sigma: float
+    """Of the fit alone, at the middle column."""
     score: float
-    support: float
-    """Share of the width along which the edge is seen."""
-    openness: float
-    """Share of the width with smooth sky above."""
-    upright: float
+    traits: Traits
 
     @property
-    def confidence(self) -> float:
-        """From 0, for an edge that is weak or has no water below it, to 1."""
-        busy = 0.5 * (1 - self.openness)  # among clutter, chance gives longer edges
-        strong = (self.score - busy * 0.5 - MIN_SCORE) / (CLEAR_SCORE - MIN_SCORE)
-        watery = (MAX_UPRIGHT + 0.5 * max(0.0, self.support * self.openness - 0.5) - self.upright) / 0.2
-        return float(np.clip(strong, 0, 1) ** 0.5 * np.clip(watery, 0, 1))
+    def odds(self) -> float:
+        return math.exp(min(30.0, float(np.dot(self.traits, LOG_ODDS)) + LOG_ODDS_BIAS))
 
 
 def sea_horizon(image: np.ndarray, afloat: Sequence[Point] = ()) -> Cue | None:
@@ -72,13 +93,16 @@ def sea_horizon(image: np.ndarray, afloat: Sequence[Point] = ()) -> Cue | None:
     scale_y, scale_x = height / small.shape[0], width / small.shape[1]
     x, y = ((np.reshape(afloat, (-1, 2)) - (width / 2, 0)) / (scale_x, scale_y)).T
     lines = [line for line in sea_lines(small) if (line.row + line.slope * x < y + MARGIN).all()]
-    line = max(lines, key=lambda line: line.score + line.support, default=None)
-    if line is None or line.confidence < MIN_CONFIDENCE:
+    best = max(lines, key=lambda line: line.odds, default=None)
+    if best is None or best.odds < MIN_ODDS:
         return None
-    doubt = (1 - line.confidence) ** 2 * 0.04 + (1 - line.support) ** 2 * 0.01
-    sigma = float(np.linalg.norm([0.3 * scale_y, doubt * height, SHORE_SIGMA * (1 - line.openness) * height]))
-    slope = line.slope * scale_y / scale_x
-    return Cue("water", line.row * scale_y, slope, sigma, 3 * sigma / width, line.confidence)
+    agreeing = sum(line.odds for line in lines if abs(line.row - best.row) < MARGIN)
+    confidence = agreeing / (1 + sum(line.odds for line in lines))
+    shore = SHORE_SIGMA * (1 - best.traits.openness) ** 2
+    sigma = math.hypot(best.sigma * scale_y, shore * height, 0.03 * (1 - confidence) ** 2 * height)
+    return Cue(
+        "water", best.row * scale_y, best.slope * scale_y / scale_x, sigma, 3 * sigma / width, confidence
+    )
 
 
 def sea_lines(small: np.ndarray) -> list[SeaLine]:
@@ -99,8 +123,8 @@ class _Strips:
         self.across = self._average(np.abs(cv2.Sobel(gray, cv2.CV_32F, 1, 0, scale=1 / 8)))
         self.down = self._average(np.abs(cv2.Sobel(gray, cv2.CV_32F, 0, 1, scale=1 / 8)))
 
-        colour = cv2.cvtColor(self._average(image.astype(np.float32)), cv2.COLOR_RGB2YCrCb)
-        change = cv2.Sobel(colour * CHANNEL_WEIGHTS, cv2.CV_32F, 0, 1, ksize=1, scale=0.5)
+        self.colour = cv2.cvtColor(self._average(image.astype(np.float32)), cv2.COLOR_RGB2YCrCb)
+        change = cv2.Sobel(self.colour * CHANNEL_WEIGHTS, cv2.CV_32F, 0, 1, ksize=1, scale=0.5)
         change = change - cv2.blur(change, (1, SURROUND))
         energy = cv2.blur(np.einsum("ijk,ijk->ij", change, change), (3, SURROUND))
         self.edges = change / np.sqrt(energy + NOISE_FLOOR**2)[..., None]
@@ -114,8 +138,8 @@ class _Strips:
         index = (rows + np.arange(start, stop)[:, None]).clip(0, self.height - 1)
         return array[index, np.arange(STRIPS)]
 
-    def candidates(self) -> Iterator[tuple[float, float, float]]:
-        """Row, slope and score of the best distinct lines. Neighbouring strips must agree in sign."""
+    def candidates(self) -> Iterator[tuple[float, float, float, float]]:
+        """Row, slope, score and prominence of the best distinct lines. Paired strips must agree in sign."""
         steps = int(MAX_SLOPE * self.width / 3)
         slopes = np.arange(-steps, steps + 1) * 3 / self.width
         shifts = np.rint(slopes[:, None] * self.columns).astype(int)
@@ -126,16 +150,18 @@ class _Strips:
         for strip in range(0, STRIPS, 2):
             pair = windows[strip, :, shifts[:, strip] + pad]
             pair += windows[strip + 1, :, shifts[:, strip + 1] + pad]
-            scores += np.sqrt(np.einsum("ijk,ijk->ik", pair, pair)) / STRIPS
+            scores += np.einsum("ijk,ijk->ik", pair, pair)
+        scores = np.sqrt(scores / (2 * STRIPS))
+        usual = float(np.percentile(scores.max(axis=0), 85))
         for _ in range(CANDIDATES):
             index, row = divmod(int(scores.argmax()), self.height)
-            if scores[index, row] < MIN_SCORE:
+            if (score := float(scores[index, row])) < max(MIN_SCORE, usual + MIN_LEAD):
                 return
-            yield row + 0.5, slopes[index], float(scores[index, row])
+            yield row + 0.5, slopes[index], score, math.log(score - usual + 0.05)
             turn = np.abs(slopes - slopes[index])[:, None] * self.width / 4
             scores[np.abs(np.arange(self.height) - row) + turn < 4] = 0
 
-    def fit(self, row: float, slope: float, score: float) -> SeaLine:
+    def fit(self, row: float, slope: float, score: float, prominence: float) -> SeaLine:
         """Refine a line to a fraction of a pixel, trusting the strips under open sky above the others."""
         rows = np.floor(row + slope * self.columns).astype(int)
         openness = 1 / (1 + (self._along(self.across, rows, -8, -2).mean(axis=0) / SMOOTH_SKY) ** 4)
@@ -155,9 +181,36 @@ class _Strips:
             weighted = design.T * (trust / (1 + (gaps / tolerance) ** 2) ** 2 + 1e-9)
             row, slope = np.linalg.solve(weighted @ design, weighted @ found)
 
-        under = np.arange(self.height)[:, None] > rows + MARGIN
-        upright = self.across[under].sum() / (self.down[under].sum() + NOISE_FLOOR * under.sum() + 1e-6)
-        support = ((np.abs(gaps) < 0.75) & (at > 1.2)).mean()
-        return SeaLine(
-            float(row), float(slope), score, float(support), float(openness.mean()), float(upright)
+        scatter = math.sqrt(weighted[0] @ gaps**2 / weighted[0].sum())
+        leverage = np.linalg.solve(weighted @ design, weighted)[0]
+        sigma = math.hypot(0.25, 2 * scatter * float(np.linalg.norm(leverage)))
+
+        shows = (np.abs(gaps) < 0.75) & (at > 1.2)
+        rows = np.floor(row + slope * self.columns).astype(int)
+        traits = self._traits(rows, shows, openness, prominence)
+        return SeaLine(float(row), float(slope), sigma, score, traits)
+
+    def _traits(self, rows: np.ndarray, shows: np.ndarray, openness: np.ndarray, prominence: float) -> Traits:
+        """Of a line, given for each strip its row, whether it shows there, and how open the sky is."""
+
+        def band(array: np.ndarray, start: int, stop: int) -> np.ndarray:
+            return self._along(array, rows, start, stop).mean(axis=0)
+
+        under = np.arange(self.height)[:, None] > rows.clip(0, self.height - 2 - MARGIN) + MARGIN
+        across, down = self.across[under].mean(), self.down[under].mean()
+        broad = np.median(band(self.colour, 4, 40) - band(self.colour, -40, -4), axis=0)
+        step = np.linalg.norm(band(self.colour, 2, 6) - band(self.colour, -5, -1), axis=1)
+        seen = shows * (openness + 0.05) + 1e-6
+        seen /= seen.sum()
+        middle = rows[STRIPS // 2]
+        return Traits(
+            prominence=prominence,
+            upright=across / (down + NOISE_FLOOR),
+            clutter=math.log((self.across[~under].mean() + NOISE_FLOOR) / (across + NOISE_FLOOR)),
+            openness=float(openness.mean()),
+            contrast=math.log((1 + np.linalg.norm(broad)) / (1 + down)),
+            step=seen @ np.log(1 + step),
+            ripple=seen @ np.log(1 + 4 * band(self.down, 2, 8)),
+            clearance=min(3 * middle, self.height - middle, 40) / 40,
+            unbroken=max(0.0, 4 * float(shows.mean()) - 3) * min(1.0, float(np.median(step)) / 20),
         )

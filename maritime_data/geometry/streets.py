@@ -32,8 +32,10 @@ FOCAL_SPREAD = 0.3
 """Of the logarithm of the focal length, around one image side."""
 CENTRE_NOISE = 0.02
 """How far the principal point may lie from the image centre."""
-POINT_NOISE = 0.015
+POINT_NOISE = 0.006
 """How far, in radians, a horizontal direction may be from level."""
+LENS_NOISE = 0.012
+"""The error that remains with perfect vanishing points."""
 ROLL_SPREAD, OFFSET_SPREAD = 0.05, 0.12
 OFFSETS = np.linspace(-0.8, 0.8, 641)
 SLOPE_STEPS = np.linspace(-3, 3, 19)
@@ -79,7 +81,7 @@ def street_horizon(segments: np.ndarray, width: int, height: int) -> Cue | None:
         "lines",
         row=float(height / 2 + offset * unit),
         slope=float(slope),
-        row_sigma=float(np.sqrt(by_offset @ (OFFSETS - offset) ** 2 + 0.004**2) * unit),
+        row_sigma=float(np.sqrt(by_offset @ (OFFSETS - offset) ** 2 + LENS_NOISE**2) * unit),
         slope_sigma=float(np.sqrt(posterior.sum(axis=1) @ (slopes - slope) ** 2 + 0.004**2)),
         confidence=confidence,
     )

@@ -79,7 +79,7 @@ def _triples(lines: Segments, rng: np.random.Generator) -> np.ndarray:
     """(105 · 360, 3, 3) orthonormal triples: a random intersection, and a turn about it in 1° steps."""
     one = rng.integers(len(lines), size=FIRST_POINTS)
     other = (one + rng.integers(1, len(lines), size=FIRST_POINTS)) % len(lines)
-    first = np.cross(lines.line[one], lines.line[other]) + (0, 0, 1e-12)
+    first = np.cross(lines.line[one], lines.line[other]) + np.array([0, 0, 1e-12])
     first /= np.linalg.norm(first, axis=1, keepdims=True)
     basis = np.linalg.svd(first[:, None])[2].astype(np.float32)
     turn = np.radians(np.arange(SECOND_POINTS, dtype=np.float32))

@@ -11,25 +11,29 @@ import msgspec
 import numpy as np
 
 from ..dataset import BoolMask, Box, ClassTable, Horizon, Perspective, Pixels, Sample
-from .sea import SEARCH_PIXELS, sea_lines
+from .sea import SEARCH_PIXELS, sea_horizon, sea_lines
 from .segments import shrink
-from .stance import Stance
+from .stance import Stance, foot_of
 
 Signature = tuple[float, ...]
 """Lightness, the two chroma axes of Lab, and the logarithm of the sideways roughness."""
 
-TOLERANCE = np.array([11.0, 3.5, 4.5, 0.7], np.float32)
+TOLERANCE = np.array([12.0, 4.5, 5.5, 0.45], np.float32)
 """How far each feature may be from its row's water, at the least. Rough water widens it."""
 MAX_WIDENING = 2.5
-MEMORY = 0.7
+MEMORY = 0.8
 """How much of the water's description carries over from one row to the next."""
 SEED_ROWS = 6
 """Like every length here, in pixels of the reduced image."""
 MIN_SEED = 20
 MIN_ROW_SHARE = 0.08
-STEP_SCORE = 1.6
+BROAD = (7, 9)
+"""Rows and columns that a patch must span. Hazy land has smaller ones in the colour of water."""
+STEP_SCORE = 1.9
 """A straight edge this strong, beyond the farthest vessel, may be the shore."""
-SURE_HORIZON = 0.6
+LIKELY_HORIZON, SURE_HORIZON = 0.5, 0.9
+UNATTESTED = 0.025
+"""Image heights beneath the horizon that are left out when no vessel shows how far the water goes."""
 MAX_ROUGHNESS = 2.2
 """Gravel, foliage and crowds are rougher than any water."""
 MIN_SIGNATURES = 3
@@ -43,7 +47,7 @@ class WaterLook(msgspec.Struct, frozen=True):
 
     def holds(self, features: np.ndarray) -> np.ndarray:
         """Whether (..., 4) features lie within the range."""
-        return ((features >= self.low) & (features <= self.high)).all(axis=-1)
+        return np.asarray(((features >= self.low) & (features <= self.high)).all(axis=-1))
 
 
 def pool_signatures(signatures: Sequence[Signature]) -> WaterLook | None:
@@ -76,27 +80,34 @@ def find_water(
     It starts from the water beneath the sample's vessels, or without any from beneath a sea horizon, or
     without that from the lower part of a frame that is all `like` the dataset's water (`Cameras.water`).
     """
-    horizon = perspective.horizon
-    sea = horizon if "water" in perspective.sources else None
-    view = _View(sample.image, horizon.slope if horizon else 0.0)
     vessels = _vessels(classes, stances)
+    overhead = perspective.view == "overhead"
+    sea = None if overhead else sea_horizon(sample.image, [foot_of(box) for box in vessels])
+    horizon = sea.horizon(sample.width) if sea else None
+    if perspective.horizon and perspective.sources != ("lines",):
+        horizon = perspective.horizon
+    view = _View(sample.image, horizon.slope if horizon else 0.0)
     free = view.inside & ~view.covered([stance.item.box for stance in stances])
     seeds = view.beneath(vessels) & free
     if seeds.sum() >= MIN_SEED:
-        farthest = min(view.row_of((x0 + x1) / 2, y1) for x0, _, x1, y1 in vessels)
-        top = 0.0 if perspective.view == "overhead" else _far_limit(view, farthest, horizon, sea)
-    elif sea and sea.confidence >= SURE_HORIZON and (like or not stances):
-        start = (view.row_of(0, sea.y0) + view.height) / 2
-        top = _far_limit(view, start, horizon, sea)
-        seeds = free & (np.abs(view.rows - start) < SEED_ROWS / 2)
-        if like and not like.holds(view.features[seeds]).sum() > seeds.sum() / 2:
-            return None
-    elif like and not stances and like.holds(view.features[free]).mean() > 0.9:
-        top = max(0.7 * view.height, view.row_of(0, horizon.y0 + horizon.sigma) if horizon else 0)
-        seeds = free & (np.abs(view.rows - top - SEED_ROWS) < SEED_ROWS / 2)
+        farthest = min(view.row_of(*foot_of(box)) for box in vessels)
+        top = 0.0 if overhead else _far_limit(view, farthest, horizon, sea.confidence if sea else 0.0)
+        free &= (view.rows >= top) | view.beneath(vessels)
     else:
-        return None
-    water = _follow(view.features, free & (view.rows >= top), seeds)
+        if sea and sea.confidence >= LIKELY_HORIZON and (like or not stances):
+            edge = view.row_of(sample.width / 2, sea.row)
+            start = (edge + view.height) / 2
+            top = max(_far_limit(view, start, horizon, sea.confidence), edge + UNATTESTED * view.height)
+        elif like and not stances and like.holds(view.features[free]).mean() > 0.9:
+            top = max(0.7 * view.height, view.row_of(0, horizon.y0 + 2 * horizon.sigma) if horizon else 0)
+            start = top + SEED_ROWS
+        else:
+            return None
+        free &= view.rows >= top
+        seeds = free & (np.abs(view.rows - start) < SEED_ROWS / 2)
+        if like and like.holds(view.features[seeds]).sum() <= seeds.sum() / 2:
+            return None
+    water = _follow(view.features, free, seeds)
     return view.restore(water) if water.any() else None
 
 
@@ -154,16 +165,15 @@ class _View:
         return cv2.resize(level, self.full_size, interpolation=cv2.INTER_LINEAR) > 200
 
 
-def _far_limit(view: _View, known: float, horizon: Horizon | None, sea: Horizon | None) -> float:
-    """The row up to which there may be water, given that there is some at row `known`."""
+def _far_limit(view: _View, known: float, horizon: Horizon | None, confidence: float) -> float:
+    """The row up to which there may be water, given some at row `known` and the confidence in its edge."""
     if horizon is None:
-        return known - 1  # in fog, water fades into sky with no step to stop at
+        return known  # in fog, water fades into sky with no step to stop at
     limit = view.row_of(0, horizon.y0 + 2 * horizon.sigma) + 1
-    if sea is None or sea.confidence < SURE_HORIZON:
-        limit = max(limit, (limit + known) / 2)
     edges = [line for line in sea_lines(view.image) if line.score > STEP_SCORE and line.row < known]
-    lowest = [line.row + abs(line.slope) * view.width / 2 + 1 for line in edges]
-    return min(known, max([limit, *lowest]))
+    limit = max([limit, *(line.row + abs(line.slope) * view.width / 2 + 1 for line in edges)])
+    trust = min(1.0, confidence / SURE_HORIZON) ** 2
+    return max(limit, trust * limit + (1 - trust) * known)
 
 
 def _follow(features: np.ndarray, allowed: BoolMask, seeds: BoolMask) -> BoolMask:
@@ -172,9 +182,8 @@ def _follow(features: np.ndarray, allowed: BoolMask, seeds: BoolMask) -> BoolMas
     if not seeds.any():
         return water
     start = int(seeds.sum(axis=1).argmax())
-    near = features[max(0, start - SEED_ROWS) : start + SEED_ROWS][
-        seeds[max(0, start - SEED_ROWS) : start + SEED_ROWS]
-    ]
+    band = slice(max(0, start - SEED_ROWS), start + SEED_ROWS)
+    near = features[band][seeds[band]]
     first = np.median(near, axis=0)
     if first[3] > MAX_ROUGHNESS:
         return water
@@ -192,9 +201,11 @@ def _follow(features: np.ndarray, allowed: BoolMask, seeds: BoolMask) -> BoolMas
 
 def _tidy(water: BoolMask, allowed: BoolMask, seeds: BoolMask) -> BoolMask:
     """Fill the gaps that glints and wavelets leave, and keep what is broad and joined to a seed."""
-    filled = cv2.medianBlur(water.view(np.uint8), 5) & allowed
-    broad = cv2.morphologyEx(filled, cv2.MORPH_OPEN, np.ones((3, 9), np.uint8))
-    count, parts = cv2.connectedComponents(broad, connectivity=4)
+    filled = (cv2.medianBlur(water.view(np.uint8), 5) > 0) & allowed
+    broad = cv2.morphologyEx(filled.view(np.uint8), cv2.MORPH_OPEN, np.ones(BROAD, np.uint8))
+    count, labels = cv2.connectedComponents(broad, connectivity=4)
+    parts = np.asarray(labels, np.intp)
     seeded = np.bincount(parts[seeds], minlength=count) > 0
     seeded[0] = False
-    return allowed & (cv2.erode((seeded[parts] | ~allowed).view(np.uint8), np.ones((3, 5), np.uint8)) > 0)
+    kept = seeded[parts]
+    return kept & (cv2.erode((kept | ~allowed).view(np.uint8), np.ones((3, 5), np.uint8)) > 0)
