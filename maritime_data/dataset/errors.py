@@ -16,6 +16,12 @@ class Problem(msgspec.Struct, frozen=True):
     remedy: str
     place: str = ""
 
+    def __post_init__(self) -> None:
+        # A file name that is not UTF-8 holds surrogates, which could be neither stored nor printed.
+        for field in self.__struct_fields__:
+            text = getattr(self, field).encode(errors="backslashreplace").decode()
+            msgspec.structs.force_setattr(self, field, text)
+
     def __str__(self) -> str:
         where = ", ".join(part for part in (self.file, self.place) if part)
         text = f"{self.cause.rstrip('.')}. {self.remedy}"

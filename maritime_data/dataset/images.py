@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import hashlib
 import io
+import os
+import stat
 import struct
 import warnings
 from collections.abc import Iterator
@@ -40,10 +42,13 @@ _TURNS = {
 }
 
 
-def read_bytes(path: Path) -> bytes:
+def read_bytes(path: Path | str) -> bytes:
     """A source file's content, or a DataError that says why it cannot be had."""
     try:
-        return path.read_bytes()
+        if not stat.S_ISREG(os.stat(path).st_mode):  # noqa: PTH116 (a pipe or a device would never end)
+            raise DataError.of(path, "it is not a regular file", "Replace or remove it.")
+        with io.FileIO(path) as file:
+            return file.readall()
     except OSError as error:
         raise DataError.of(path, f"cannot be read ({error.strerror})", "Restore the file.") from error
 

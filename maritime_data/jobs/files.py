@@ -5,7 +5,7 @@ from __future__ import annotations
 import errno
 import hashlib
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cache
 from pathlib import Path
 
@@ -19,43 +19,60 @@ def pack(value: object) -> bytes:
     return msgspec.msgpack.encode(value, enc_hook=lambda number: number.item())
 
 
-def _vacate(path: Path) -> None:
-    """An interrupted run may have left a link to a source here: never write through it."""
-    path.unlink(missing_ok=True)
-    if not path.parent.is_dir():
+def _create(path: Path, make: Callable[[], object]) -> None:
+    """Run `make`, which must refuse a path that exists: a killed run may have left a link to a source."""
+    try:
+        make()
+    except (FileExistsError, FileNotFoundError):
+        path.unlink(missing_ok=True)
         path.parent.mkdir(parents=True, exist_ok=True)
+        make()
 
 
 def write_file(path: Path, data: bytes) -> None:
     """Write a file inside a staged output, making its folders."""
-    _vacate(path)
-    path.write_bytes(data)
+
+    def write() -> None:
+        with path.open("xb") as file:
+            file.write(data)
+
+    _create(path, write)
 
 
 def link_file(path: Path, target: Path) -> None:
     """Make a hard link, or a symbolic one where the system allows no hard link to `target`."""
-    _vacate(path)
     real = target.resolve() if target.is_symlink() else target
     try:
-        path.hardlink_to(real)
+        _create(path, lambda: os.link(real, path))
     except OSError as error:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise
-        path.symlink_to(real.absolute())
+        _create(path, lambda: path.symlink_to(real.absolute()))
 
 
 def walk_files(root: Path) -> Iterator[tuple[str, str]]:
-    """Yield (path from `root`, full path) for each file below it, in order, following links once."""
-    seen: set[str] = set()
+    """Yield (path from `root`, full path) for each file below it, in order.
+
+    A folder that links lead to is visited through the first of them, and under its own name too.
+    """
+    linked: set[Path] = set()
+
+    def enters(folder: Path) -> bool:
+        if not folder.is_symlink():
+            return True
+        target = Path(os.path.realpath(folder))
+        fresh = target not in linked and not folder.parent.resolve().is_relative_to(target)
+        linked.add(target)
+        return fresh
+
     for folder, children, names in os.walk(root, followlinks=True):
-        seen.add(os.path.realpath(folder))
-        children[:] = sorted(c for c in children if os.path.realpath(f"{folder}/{c}") not in seen)
+        children[:] = [child for child in sorted(children) if enters(Path(folder, child))]
         prefix = "".join(f"{part}/" for part in Path(folder).relative_to(root).parts)
         for name in sorted(names):
             yield prefix + name, f"{folder}/{name}"
 
 
-def stamp(path: Path | str) -> str:
+def stamp(path: Path | str | bytes) -> str:
     """Changes whenever a file does. The time of its last status change is left out, as linking moves it."""
     try:
         status = os.stat(path)  # noqa: PTH116 (called for every file of a source, so no Path is built)

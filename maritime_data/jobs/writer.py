@@ -64,7 +64,7 @@ class _Outcome(msgspec.Struct, array_like=True):
     line: bytes = b""
     objects: int = 0
     pastes: int = 0
-    stamps: dict[str, str] = msgspec.field(default_factory=dict)
+    stamps: dict[bytes, str] = msgspec.field(default_factory=dict)
     """Of a source image, which may lie outside the folders that the stage watches."""
 
 
@@ -115,7 +115,7 @@ class _Store(Generic[Item]):
             return _Outcome(problems=error.problems)
         path = sample.image_from.path if isinstance(sample.image_from, ImageFile) else None
         line = msgspec.json.encode(sample.record()) + b"\n"
-        stamps = {str(path): stamp(path)} if path else {}
+        stamps = {bytes(path): stamp(path)} if path else {}
         return _Outcome(
             dict(tally), (), sample.id, sample.split, line, len(sample.objects), len(sample.pastes), stamps
         )
