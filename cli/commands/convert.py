@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,7 +47,8 @@ def convert(src: Path, out: Path, runner: Runner, classes: str | None, **options
     """
     from maritime_data import formats
 
-    listed = classes.split(",") if classes and "," in classes and not Path(classes).exists() else classes
+    is_file = not classes or os.path.lexists(classes) or ("," not in classes and bool(Path(classes).suffix))
+    listed = classes if is_file else str(classes).split(",")
     return dataset_result(formats.convert(src, out, runner=runner, classes=listed, **options), out)
 
 

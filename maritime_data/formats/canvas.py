@@ -37,7 +37,7 @@ def scalar_attributes(values: Any) -> Attributes:
     return {key: value for key, value in pairs if isinstance(value, bool | int | float | str)}
 
 
-def _runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def runs_of(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The flat index at which each run of equal values in a row starts, and its value."""
     flat = values.ravel()
     changes = np.empty(flat.size, np.bool_)
@@ -49,12 +49,12 @@ def _runs(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def distinct(values: np.ndarray) -> list[int]:
     """The values in an (H, W) mask, in order. Masks are long runs, so this beats sorting pixels."""
-    return np.unique(_runs(values)[1]).tolist()
+    return np.unique(runs_of(values)[1]).tolist()
 
 
 def value_boxes(values: np.ndarray, file: str) -> dict[int, Box]:
     """The tight box of each value in an (H, W) mask of instance numbers, in order of value."""
-    starts, found = _runs(values)
+    starts, found = runs_of(values)
     order = found.argsort(kind="stable")
     unique, first = np.unique(found[order], return_index=True)
     check_count(len(unique), file)
@@ -84,7 +84,7 @@ def pack_colours(colours: np.ndarray) -> np.ndarray:
 
 def read_values(path: str) -> np.ndarray:
     """The (H, W) numbers in an index, palette or grey mask."""
-    values = decode_raw(read_bytes(Path(path)), path)
+    values = decode_raw(read_bytes(path), path)
     if values.ndim == 3 and (values[..., :3] == values[..., :1]).all():
         values = np.ascontiguousarray(values[..., 0])
     if values.ndim != 2 or values.dtype.kind not in "iu":

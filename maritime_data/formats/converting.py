@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
 import importlib
 import os
 import re
+import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +20,7 @@ from ..jobs import Runner, Stage, Summary, Tally, staged, write_dataset
 from .calibration import attach_calibration
 from .canvas import Canvas
 from .detect import detect_format
-from .naming import precedence, split_of_folder, unique_ids
+from .naming import held_out, precedence, split_of_folder, unique_ids
 from .options import ConvertOptions, Format
 from .source import Item, Scan, SourceFolder
 from .tables import presets
@@ -43,8 +46,9 @@ class _Loader:
             canvas = Canvas(item.image.path, self.classes, tally, item.image.path).leave_unlabelled()
         else:
             canvas = self.draw(item, tally)
+        group = item.group and _printable(item.group)
         return canvas.sample(
-            id=item.id, split=item.split, source=self.source, group=item.group, calibration=item.calibration
+            id=item.id, split=item.split, source=self.source, group=group, calibration=item.calibration
         )
 
 
@@ -71,17 +75,20 @@ def _scan(source: SourceFolder, format: Format) -> Scan:
 
 def _settle(source: SourceFolder, items: list[Item]) -> list[Item]:
     """One item for each image, with its split, group and id."""
-    chosen: dict[str, Item] = {}
+    chosen: dict[tuple[str, str], Item] = {}
+    real_folder = cache(os.path.realpath)  # a link to a folder shows its images a second time
     for item in items:
         item.split = item.split or split_of_folder(item.image.folder)
-        rival = chosen.setdefault(item.image.path, item)
+        folder, name = os.path.split(item.image.path)
+        rival = chosen.setdefault(key := (real_folder(folder), name), item)
         if rival is item:
             continue
-        if rival.split == item.split:
-            source.report(item.image.path, "two annotations are for this one image", "Remove or merge one.")
-        else:
+        if rival.split != item.split:
             source.tally["images in several splits, kept in the held-out one"] += 1
-            chosen[item.image.path] = max(rival, item, key=lambda claim: precedence(claim.split))
+        elif rival.image == item.image and rival.labels is not None and item.labels is not None:
+            source.report(item.image.path, "two annotations are for this one image", "Remove or merge one.")
+        chosen[key] = max(rival, item, key=lambda claim: (claim.labels is not None, precedence(claim.split)))
+        chosen[key].split = held_out([rival.split, item.split])
     items = list(chosen.values())
     if any(item.split for item in items):
         source.tally["images in no split, put in train"] += sum(not item.split for item in items)
@@ -108,6 +115,19 @@ def _step(options: ConvertOptions, format: Format) -> Step:
     return Step("convert", settings)
 
 
+def _forget_stale_work(stage: Stage, source: SourceFolder, scan: Scan, items: list[Item]) -> None:
+    """Resume only if the scan found the same as before: it may have looked beyond what the stage watches."""
+    digest = hashlib.sha256(repr((scan.classes, source.stamps())).encode())
+    for item in items:
+        digest.update(os.fsencode(f"{item.image.path} {item.id} {item.split} {item.calibration}"))
+    record = stage.scratch / "scan"
+    if record.exists() and record.read_bytes() != digest.digest():
+        for folder in (stage.path, stage.scratch):
+            shutil.rmtree(folder)
+            folder.mkdir()
+    record.write_bytes(digest.digest())
+
+
 def convert_into(stage: Stage, src: Path, options: ConvertOptions) -> Summary:
     """Fill a stage with the dataset folder of a source. The stage should watch `options.inputs()` too."""
     source = SourceFolder(src, options, stage.runner)
@@ -122,6 +142,7 @@ def convert_into(stage: Stage, src: Path, options: ConvertOptions) -> Summary:
         raise DataError.of(
             src, f"it holds no images with {format} annotations", "Check the path and --format."
         )
+    _forget_stale_work(stage, source, scan, items)
     name, classes = _printable(source.root.name), scan.classes
     labelled = classes.names[classes.has_background :] if scan.labelled is None else scan.labelled
     return write_dataset(

@@ -10,7 +10,7 @@ from pathlib import Path
 from ..dataset import DataError
 from ..dataset.images import IMAGE_SUFFIXES
 from ..dataset.manifest import MANIFEST
-from .masks.layout import find_masks
+from .masks.layout import find_masks, in_mask_folder
 from .naming import File, Partners
 from .options import Format
 from .source import SourceFolder
@@ -21,8 +21,9 @@ _FILES_TRIED = 40
 _JSON_MARKS: dict[Format, re.Pattern[bytes]] = {
     "panoptic": re.compile(rb'"segments_info"\s*:'),
     "labelme": re.compile(rb'"shapes"\s*:|"imagePath"\s*:'),
-    "coco": re.compile(rb'"(images|annotations|categories)"\s*:\s*\['),
+    "coco": re.compile(rb'"images"\s*:\s*\[\s*[{\]]|"category_id"\s*:'),
 }
+_YOLO_ROW = re.compile(rb"^\d+(\s+[01](\.\d*)?){4}", re.MULTILINE)
 _FOREIGN = (".json", ".xml", ".txt", ".csv", ".jsonl", ".mat", ".npy")
 
 
@@ -85,9 +86,13 @@ def detect_format(source: SourceFolder) -> Format:
     partners = Partners(source.images)
     others = [file for file in source.annotations(*_FOREIGN) if not is_class_file(file)]
     paired = [file for file in others if partners.of(file)]
-    if find_masks(source)[0]:
+    texts = [file for file in paired if file.suffix == ".txt"]
+    if any(_YOLO_ROW.search(ends_of(file)) for file in _spread(texts)):
+        return "yolo"
+    pairs, images, orphans = find_masks(source)
+    if pairs or (images and any(map(in_mask_folder, orphans))):
         return "masks"
-    if any(file.suffix == ".txt" for file in paired):
+    if texts or (source.images and any("labels" in file.parts and file.suffix == ".txt" for file in others)):
         return "yolo"
     # Labels that cannot be read must not pass for a folder of plain images.
     strange = paired or [f for f in others if f.suffix in (".json", ".xml") or "label" in f.folder.lower()]

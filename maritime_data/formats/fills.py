@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 
 import cv2
@@ -23,8 +24,8 @@ def check_coordinates(flat: Sequence[float], file: str, place: str) -> None:
     """Refuse x, y, x, y, ... that no image could need, before a fill spends time or memory on them."""
     if len(flat) > 2 * MAX_VERTICES:
         raise DataError.of(file, f"a shape has over {MAX_VERTICES:,} vertices", "Simplify it.", place)
-    reach = sum(map(abs, flat))  # bounds every coordinate, and twice it bounds the outline; NaN stays NaN
-    if reach <= MAX_COORDINATE:
+    # The norm bounds every coordinate, and with their number the outline. NaN stays NaN.
+    if math.hypot(*flat) * math.sqrt(len(flat)) <= MAX_COORDINATE:
         return
     points = np.reshape(flat[: len(flat) // 2 * 2], (-1, 2))
     if not np.abs(flat).max() <= MAX_COORDINATE:
@@ -40,13 +41,19 @@ def _reach(points: np.ndarray, margin: int, width: int, height: int) -> Box | No
     return intersect((x - margin, y - margin, x + across + margin, y + down + margin), (0, 0, width, height))
 
 
+def pen_on(sheet: np.ndarray) -> ImageDraw.ImageDraw:
+    """A Pillow pen that draws straight into a contiguous (H, W) uint8 or uint16 array."""
+    image = Image.fromarray(sheet)
+    image.readonly = 0  # or Pillow would draw on a copy
+    return ImageDraw.Draw(image)
+
+
 def _drawn(box: Box, top: int, paint: Callable[[ImageDraw.ImageDraw], None]) -> Region | None:
     """What `paint` sets within `box`, on a sheet that starts at the frame's left edge and at row `top`."""
     x0, y0, x1, y1 = box
-    sheet = Image.new("L", (x1, y1 - top))
-    paint(ImageDraw.Draw(sheet))
-    pixels = np.frombuffer(sheet.crop((x0, y0 - top, x1, y1 - top)).tobytes(), np.bool_)
-    return tighten(pixels.reshape(y1 - y0, x1 - x0), x0, y0)
+    sheet = np.zeros((y1 - top, x1), np.uint8)
+    paint(pen_on(sheet))
+    return tighten(sheet[y0 - top :, x0:].view(np.bool_), x0, y0)
 
 
 def pillow_polygon(flat: Sequence[float], width: int, height: int) -> Region | None:

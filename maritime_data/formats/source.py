@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +20,7 @@ from ..dataset import Calibration, ClassTable, DataError, Problem
 from ..dataset.images import IMAGE_SUFFIXES
 from ..dataset.manifest import MANIFEST
 from ..jobs import Runner, Tally, id_key, walk_files
+from ..jobs.files import stamp
 from ..jobs.staging import MARKER
 from .canvas import Canvas
 from .naming import IMAGE_WORDS, MASK_WORDS, File, is_split_folder, split_of_folder
@@ -95,6 +97,7 @@ class SourceFolder:
         self.encoding = options.encoding
         self.problems: list[Problem] = []
         self.tally = Tally()
+        self.watched: list[str] = []
 
     @cached_property
     def files(self) -> list[File]:
@@ -109,6 +112,10 @@ class SourceFolder:
     def annotations(self, *suffixes: str) -> list[File]:
         """The files with these suffixes, or just the one that was given as the source."""
         return [file for file in ([self.only] if self.only else self.files) if file.suffix in suffixes]
+
+    def stamps(self) -> list[str]:
+        """Changes with the label files that a source which is one file leads to."""
+        return list(map(stamp, self.watched)) if self.only else []
 
     def report(self, file: str, cause: str, remedy: str, place: str = "") -> None:
         self.problems.append(Problem(file, cause, remedy, place))
@@ -187,9 +194,8 @@ class SourceFolder:
             found = [image for image in found if split_of_folder(image.folder) in (split, None)]
 
         def fit(image: File) -> tuple[int, bool, bool]:
-            shared = (
-                len(os.path.commonprefix([image.parts[::-1], wanted.parts[::-1]])) if wanted.folder else 0
-            )
+            pairs = zip(reversed(image.parts), reversed(wanted.parts), strict=False)
+            shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1] != "", pairs))
             return shared, image.suffix == wanted.suffix, split_of_folder(image.folder) == split
 
         found = [i for i in found if i.suffix == wanted.suffix or not re.search(MASK_WORDS, i.folder.lower())]

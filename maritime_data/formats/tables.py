@@ -179,7 +179,7 @@ def find_yaml(source: SourceFolder) -> File | None:
 
 
 def given_classes(source: SourceFolder, *, deep: bool = True) -> list[Named] | None:
-    """The classes that the options name or, failing that, a table in the source (below its root if `deep`)."""
+    """The classes that the options name, or else a table in the source's root (or below it, if `deep`)."""
     given = source.options.classes
     if isinstance(given, str):
         return read_class_file(given, source.encoding)
@@ -217,4 +217,7 @@ def with_found(listed: list[Named] | None, found: Iterable[str], source: SourceF
     if listed:
         real = [name for name in extra if not is_background(name) and not is_ignore(name)]
         source.tally["classes added to the class list"] += len(real)
-    return [*(listed or ()), *map(Named, extra)]
+    rows = [*(listed or ()), *map(Named, extra)]
+    alike = len({row.name for row in rows}) - len({row.name.casefold() for row in rows})
+    source.tally["classes kept apart, whose names differ only in case"] += alike
+    return rows

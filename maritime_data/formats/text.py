@@ -6,10 +6,9 @@ import codecs
 import csv
 import math
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
 
@@ -25,9 +24,13 @@ _HEADER_LINES = 20
 
 
 def read_text(path: str, encoding: str | None) -> str:
+    return decode_text(read_bytes(path), path, encoding)
+
+
+def decode_text(data: bytes, path: str, encoding: str | None) -> str:
     try:
-        text = read_bytes(Path(path)).decode(encoding or "utf-8").removeprefix("\ufeff")
-    except UnicodeError as error:
+        text = data.decode(encoding or "utf-8").removeprefix("\ufeff")
+    except (UnicodeError, LookupError) as error:
         raise DataError.of(path, f"it is not {encoding or 'UTF-8'} text", ENCODING_REMEDY) from error
     if "\0" in text:
         raise DataError.of(path, "it holds NUL bytes, so it is binary or UTF-16", ENCODING_REMEDY)
@@ -66,7 +69,7 @@ def _decoder(shape: Any) -> msgspec.json.Decoder[Any]:
 def parse_json(data: bytes | msgspec.Raw, shape: type[Parsed], file: str, place: str = "") -> Parsed:
     """Decode UTF-8 JSON into `shape`. Numbers may be quoted, and integers may be written as 3.0."""
     try:
-        return _decoder(shape).decode(data)
+        return _decoder(cast(Hashable, shape)).decode(data)
     except msgspec.ValidationError as error:
         raise DataError.of(file, str(error), "Correct that value.", place) from error
     except UnicodeError as error:
@@ -83,7 +86,7 @@ def parse_json(data: bytes | msgspec.Raw, shape: type[Parsed], file: str, place:
 
 def read_json(path: str, shape: type[Parsed], encoding: str | None) -> Parsed:
     # UTF-8 goes to the parser as it is: a copy as text would double the memory that COCO needs.
-    data = read_text(path, encoding).encode() if encoding else read_bytes(Path(path))
+    data = read_text(path, encoding).encode() if encoding else read_bytes(path)
     return parse_json(data.removeprefix(codecs.BOM_UTF8), shape, path)
 
 

@@ -11,12 +11,11 @@ from itertools import chain
 
 import msgspec
 import numpy as np
-from PIL import Image, ImageDraw
 
 from ...dataset import ClassTable, DataError
 from ...jobs import Tally
 from ..canvas import Canvas, check_count, cut_out, distinct, look_up, read_values, value_boxes
-from ..fills import check_coordinates
+from ..fills import check_coordinates, pen_on
 from ..naming import File, split_of_folder
 from ..source import Item, SourceFolder
 from ..text import clean_name, read_json
@@ -182,11 +181,10 @@ class FrameReader:
         polygons = list(self._drawable(document.objects, path, tally))
         # Polygons are layers, drawn loosely where nearer ones cover them. One sheet records which is on
         # top at each pixel, and gives both the classes and the objects' visible masks.
-        sheet = Image.new("L" if len(polygons) < 256 else "I", (canvas.width, canvas.height))
-        pen = ImageDraw.Draw(sheet)
+        layers = np.zeros(canvas.mask.shape, np.uint8 if len(polygons) < 256 else np.uint16)
+        pen = pen_on(layers)
         for number, (_, _, flat) in enumerate(polygons, 1):
             pen.polygon(flat, fill=number)
-        layers = np.asarray(sheet)
         blank = self._class_of(self._by_name["unlabeled"]) if "unlabeled" in self._by_name else 0
         table = np.array([blank, *(self._class_of(label) for label, _, _ in polygons)], self.classes.dtype)
         canvas.mask = look_up(table, layers)

@@ -32,7 +32,7 @@ class _Camera(msgspec.Struct):
 def _calibration(path: str, encoding: str | None) -> Calibration:
     camera = read_json(path, _Camera, encoding)
     lens, mount = camera.intrinsic, camera.extrinsic
-    # Its axes are forward, left and up: a positive roll lowers the camera's right, so the horizon rises there.
+    # Its axes are forward, left and up, so a positive roll makes the horizon rise to the right.
     return Calibration(lens.fx, lens.fy, lens.u0, lens.v0, mount.pitch, 0.0 - mount.roll, mount.z)
 
 

@@ -80,6 +80,12 @@ def categories_in_order(documents: Iterable[Document]) -> list[Category]:
     return sorted(found, key=lambda category: (category.number is None, category.number or 0))
 
 
+def class_of(category: Id, class_ids: dict[str, int], file: str, place: str) -> int:
+    if (class_id := class_ids.get(str(category))) is None:
+        raise DataError.of(file, f"category {category} is not among the file's categories", "Add it.", place)
+    return class_id
+
+
 def _by_image(
     source: SourceFolder, file: File, annotations: Sequence[msgspec.Raw]
 ) -> dict[str, list[msgspec.Raw]]:
@@ -105,7 +111,7 @@ def _find_image(source: SourceFolder, file: File, name: str, place: str, split: 
 
 
 def document_items(source: SourceFolder, file: File, document: Document) -> Iterator[Item]:
-    """An item for each image of a JSON file, whose labels are `Annotated`, or None if it has no annotations."""
+    """An item for each image of a JSON file, whose labels are `Annotated` if the file has any."""
     split = split_of_name(file.stem) or split_of_folder(file.folder)
     owned, seen = _by_image(source, file, document.annotations or ()), set()
     for index, raw in enumerate(document.images):

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import cv2
 import msgspec
 import numpy as np
 from pycocotools import mask as coco_mask
@@ -20,8 +21,12 @@ from ..naming import File
 from ..source import Item, Scan, SourceFolder
 from ..tables import Named, given_classes, object_classes
 from ..text import parse_json
-from .index import Annotated, Id, categories_in_order, document_items, read_documents
+from .index import Annotated, Id, categories_in_order, class_of, document_items, read_documents
 
+Encoded = dict[str, Any]
+"""A frame's mask as pycocotools holds it: `size`, and `counts` as a compressed string."""
+
+_TRIANGLE = 6
 _OTHER_TASKS = re.compile(r"(captions|person_keypoints|stuff|image_info)_")
 _HAS_MASK = re.compile(rb'"segmentation"\s*:\s*(\{|\[\s*\[?\s*-?\d)')
 
@@ -33,41 +38,77 @@ class _Runs(msgspec.Struct):
 
 class _Annotation(msgspec.Struct):
     category_id: Id
-    id: Any = None
     segmentation: list[list[float] | float] | _Runs | None = None
     bbox: list[float] | None = None
     iscrowd: bool | None = False
     attributes: Any = None
 
 
-def _polygon_runs(parts: list[Any], canvas: Canvas, place: str) -> rle.Runs | None:
-    if not any(isinstance(part, list) for part in parts):
+class _Mask(NamedTuple):
+    """An object that has yet to be drawn."""
+
+    class_id: int
+    origin: Origin
+    fields: dict[str, Any]
+    encoded: Encoded
+
+
+def _fill(parts: list[Any], canvas: Canvas, place: str) -> Encoded | None:
+    """The union of a segmentation's polygons. None if no part has three points."""
+    if not isinstance(parts[0], list):
         canvas.tally["polygons read without their outer list"] += 1
         parts = [parts]
     for part in parts:
         if not isinstance(part, list) or len(part) % 2:
-            raise DataError.of(canvas.file, "a polygon is not a list of x, y pairs", "Correct it.", place)
+            raise ValueError("a polygon is not a flat list of x, y pairs")
         check_coordinates(part, canvas.file, place)
-    rings = [part for part in parts if len(part) >= 6]
+    rings = [part for part in parts if len(part) >= _TRIANGLE]
     if len(rings) < len(parts):
-        canvas.tally["polygons dropped, having under 3 points"] += sum(0 < len(part) < 6 for part in parts)
-    if not rings:
-        return None
-    filled = coco_mask.frPyObjects(rings, canvas.height, canvas.width)
+        canvas.tally["polygons dropped, having under 3 points"] += sum(0 < len(p) < _TRIANGLE for p in parts)
+    filled = coco_mask.frPyObjects(rings, canvas.height, canvas.width) if rings else [None]
     while len(filled) > 1:  # in pairs, since one by one takes quadratic time
         filled = [coco_mask.merge(filled[start : start + 2]) for start in range(0, len(filled), 2)]
-    return rle.parse(filled[0]["counts"])
+    return filled[0]
 
 
-def _runs(segmentation: list[Any] | _Runs, canvas: Canvas, place: str) -> rle.Runs | None:
-    """A segmentation of any type as run lengths over the frame."""
-    if isinstance(segmentation, list):
-        return _polygon_runs(segmentation, canvas, place)
-    height, width = segmentation.size
+def _checked(given: _Runs, canvas: Canvas) -> Encoded:
+    """A file's RLE, which pycocotools would trust blindly, checked and without empty runs."""
+    height, width = given.size
     if (height, width) != (canvas.height, canvas.width):
         raise ValueError(f"its RLE is for {width}×{height}, but the image is {canvas.width}×{canvas.height}")
-    counts = segmentation.counts
-    return rle.parse(counts) if isinstance(counts, str) else np.array(counts, np.int64)
+    runs = rle.parse(given.counts) if isinstance(given.counts, str) else np.array(given.counts, np.int64)
+    rle.check(runs, height * width)
+    if runs[1:].all() and isinstance(given.counts, str):
+        return {"size": given.size, "counts": given.counts.encode()}
+    edges, times = np.unique(runs.cumsum(), return_counts=True)
+    counts = np.diff(edges[(times % 2 == 1) & (edges < height * width)], prepend=0, append=height * width)
+    return coco_mask.frPyObjects({"size": given.size, "counts": counts.tolist()}, height, width)
+
+
+def _edges(bbox: list[float], file: str, place: str) -> tuple[float, ...]:
+    if len(bbox) != 4:
+        raise DataError.of(file, f"its bbox has {len(bbox)} numbers", "Give x, y, width and height.", place)
+    check_coordinates(bbox, file, place)
+    x, y, width, height = bbox
+    return x, y, x + width, y + height
+
+
+def _draw(canvas: Canvas, masks: list[_Mask]) -> None:
+    """Paint crowds first, then large objects before small ones."""
+    if not masks:
+        return
+    runs = rle.parse_all([mask.encoded["counts"] for mask in masks])
+    boxes = coco_mask.toBbox([mask.encoded for mask in masks]).astype(int).tolist()
+    areas = [int(np.add.reduce(lengths[1::2])) for lengths in runs]
+    canvas.tally["objects dropped, covering no pixel"] += areas.count(0)
+    # Runs go down columns, so the class mask is laid out that way until all is drawn.
+    canvas.mask = canvas.mask.reshape(canvas.width, canvas.height).T
+    for index in sorted(range(len(masks)), key=lambda i: (not masks[i].fields["crowd"], -areas[i])):
+        if areas[index]:
+            (class_id, origin, fields, _), (x, y, width, height) = masks[index], boxes[index]
+            box = (x, y, x + width, y + height)
+            canvas.draw(class_id, (box, rle.crop(runs[index], canvas.height, box)), origin, **fields)
+    canvas.mask = cv2.transpose(canvas.mask.T)
 
 
 @dataclass(frozen=True)
@@ -79,51 +120,35 @@ class _Reader:
 
     def __call__(self, item: Item, tally: Tally) -> Canvas:
         labels: Annotated = item.labels
-        check_count(len(labels.annotations), labels.file, labels.place)
-        canvas = Canvas(item.image.path, self.classes, tally, labels.file, labels.size, labels.place)
+        file = labels.file
+        check_count(len(labels.annotations), file, labels.place)
+        canvas = Canvas(item.image.path, self.classes, tally, file, labels.size, labels.place)
         masks, boxes = [], []
         for number, raw in enumerate(labels.annotations, 1):
-            entry = parse_json(raw, _Annotation, labels.file, f"{labels.place}, its annotation {number}")
-            place = f"{labels.place}, annotation {entry.id}"
-            if (class_id := self.class_ids[labels.file].get(str(entry.category_id))) is None:
-                cause = f"category {entry.category_id} is not among the file's categories"
-                raise DataError.of(labels.file, cause, "Add it to them.", place)
-            fields = {
-                "id": number,
-                "crowd": bool(entry.iscrowd),
-                "attributes": scalar_attributes(entry.attributes),
-            }
+            place = f"{labels.place}, its annotation {number}"
+            entry = parse_json(raw, _Annotation, file, place)
+            class_id = class_of(entry.category_id, self.class_ids[file], file, place)
+            fields: dict[str, Any] = {"id": number, "crowd": bool(entry.iscrowd)}
+            if entry.attributes:
+                fields["attributes"] = scalar_attributes(entry.attributes)
             try:
-                runs = _runs(entry.segmentation, canvas, place) if entry.segmentation else None
-                area = 0 if runs is None else rle.area(runs, canvas.width * canvas.height)
+                if isinstance(entry.segmentation, _Runs):
+                    masks.append(_Mask(class_id, "bitmap", fields, _checked(entry.segmentation, canvas)))
+                elif entry.segmentation and (filled := _fill(entry.segmentation, canvas, place)):
+                    masks.append(_Mask(class_id, "polygon", fields, filled))
+                elif entry.bbox:
+                    boxes.append((class_id, _edges(entry.bbox, file, place), fields))
+                else:
+                    tally["objects dropped, having neither mask nor box"] += 1
             except DataError:
                 raise
-            except (ValueError, OverflowError) as error:
-                raise DataError.of(labels.file, str(error), "Export the annotation again.", place) from error
-            if runs is not None and area:
-                origin: Origin = "polygon" if isinstance(entry.segmentation, list) else "bitmap"
-                masks.append(((not entry.iscrowd, -area, number), class_id, runs, origin, fields))
-            elif runs is None and entry.bbox:
-                boxes.append((class_id, self._edges(entry.bbox, labels.file, place), fields))
-            else:
-                tally["objects dropped, covering no pixel"] += 1
-        for _, class_id, runs, origin, fields in sorted(masks):  # crowds first, then large before small
-            if region := rle.from_frame(runs, canvas.height, canvas.width):
-                canvas.draw(class_id, region, origin, **fields)
+            except (ValueError, OverflowError, TypeError) as error:
+                raise DataError.of(file, str(error), "Export the annotation again.", place) from error
+        _draw(canvas, masks)
         for class_id, edges, fields in boxes:
             canvas.add_box(class_id, canvas.clip(edges), **fields)
         canvas.choose_labels(self.has_masks)
         return canvas
-
-    @staticmethod
-    def _edges(bbox: list[float], file: str, place: str) -> tuple[float, ...]:
-        if len(bbox) != 4:
-            raise DataError.of(
-                file, f"its bbox has {len(bbox)} numbers", "Give x, y, width and height.", place
-            )
-        check_coordinates(bbox, file, place)
-        x, y, width, height = bbox
-        return x, y, x + width, y + height
 
 
 def _instance_files(source: SourceFolder) -> list[File]:

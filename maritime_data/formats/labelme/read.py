@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -20,6 +21,9 @@ from ..text import clean_name, read_json
 from .shapes import Shape, decode_base64, draw_shape
 
 _ORIGINS: dict[str | None, Origin] = {"mask": "bitmap", "rectangle": "rectangle"}
+_NUMBERED_LABELS = 3
+"""The release in which a label could end in its instance's number."""
+_MODERN_SINCE = 7
 _CROWD_FLAGS = ("iscrowd", "crowd")
 
 
@@ -31,15 +35,29 @@ class _Outline(msgspec.Struct, rename="camel"):
     """What the scan needs of a file."""
 
     shapes: list[_Labelled] | None = None
+    version: Any = None
     image_path: str | None = None
     image_data: msgspec.Raw = msgspec.Raw(b"null")
 
 
 class _Document(msgspec.Struct, rename="camel"):
     shapes: list[Shape]
+    version: Any = None
     image_data: str | None = None
     image_width: float | None = None
     image_height: float | None = None
+
+
+def _major(version: Any) -> int:
+    """The release of labelme that wrote a file. 0 if the file does not say."""
+    return int(match[0]) if (match := re.match(r"\d{1,3}", str(version))) else 0
+
+
+def _name_and_group(label: str | int, major: int) -> tuple[str, str | None]:
+    """Before there were groups, `person-1` meant the first person."""
+    name = clean_name(str(label))
+    match = re.fullmatch(r"(.+)-(\d+)", name) if major == _NUMBERED_LABELS else None
+    return (match[1], match[2]) if match else (name, None)
 
 
 @dataclass
@@ -66,16 +84,18 @@ class _Reader:
             )
         canvas = Canvas(image, self.classes, tally, file, (document.image_width, document.image_height))
         instances: dict[object, _Instance] = {}
+        major = _major(document.version)
         for index, shape in enumerate(document.shapes):
-            if (region := draw_shape(shape, canvas, f"shapes[{index}]")) is None:
+            if (region := draw_shape(shape, canvas, f"shapes[{index}]", major >= _MODERN_SINCE)) is None:
                 continue
-            class_id = self.class_ids[clean_name(str(shape.label))]
+            name, numbered = _name_and_group(shape.label, major)
+            class_id, group = self.class_ids[name], numbered or shape.group_id
             canvas.paint(region, class_id)
             if class_id in (0, self.classes.ignore_index):  # these erase what lies below
                 for below in instances.values():
                     below.parts = [rest for part in below.parts if (rest := subtract(part, region))]
                 continue
-            key = index if shape.group_id in (None, "") else (class_id, str(shape.group_id))
+            key = index if group in (None, "") else (class_id, str(group))
             instance = instances.setdefault(
                 key, _Instance(class_id, _ORIGINS.get(shape.shape_type, "polygon"))
             )
@@ -108,7 +128,8 @@ def _outline(encoding: str | None, file: File) -> tuple[set[str], str, bool] | N
             return None
         raise DataError.of(file.path, "it has no list of shapes", "Save it again in labelme.")
     check_count(len(outline.shapes), file.path)
-    labels = [clean_name(str(shape.label)) for shape in outline.shapes]
+    major = _major(outline.version)
+    labels = [_name_and_group(shape.label, major)[0] for shape in outline.shapes]
     if "" in labels:
         raise DataError.of(file.path, "a shape has no label", "Label it.", f"shapes[{labels.index('')}]")
     return set(labels), outline.image_path or "", len(outline.image_data) > len(b"null")

@@ -51,18 +51,18 @@ def decode_base64(text: str, file: str, place: str) -> bytes:
         ) from error
 
 
-def _patch(shape: Shape, canvas: Canvas, place: str) -> Region | None:
+def _patch(shape: Shape, canvas: Canvas, place: str, modern: bool) -> Region | None:
     if not shape.mask:
         raise DataError.of(canvas.file, "a mask shape has no mask", "Draw it again.", place)
     values = decode_raw(decode_base64(shape.mask, canvas.file, place), f"{canvas.file}, {place}")
-    pixels = values[..., :3].any(axis=2) if values.ndim == 3 else values != 0
-    x, y = (round(min(pair)) for pair in zip(*shape.points, strict=True))
+    pixels = (values[..., : 3 if values.shape[2] > 2 else 1].max(axis=2) if values.ndim == 3 else values) != 0
+    x, y = (round(min(pair)) if modern else int(min(pair)) for pair in zip(*shape.points, strict=True))
     box = (x, y, x + pixels.shape[1], y + pixels.shape[0])
     inside = intersect(box, (0, 0, canvas.width, canvas.height))
     return inside and tighten(pixels[window(inside, box)], *inside[:2])
 
 
-def _region(kind: str, flat: list[float], width: int, height: int) -> Region | None:
+def _region(kind: str, flat: list[float], width: int, height: int, modern: bool) -> Region | None:
     if kind == "rectangle":
         corners = [min(flat[::2]), min(flat[1::2]), max(flat[::2]), max(flat[1::2])]
         return pillow_shape(flat, 0, width, height, lambda pen: pen.rectangle(corners, fill=1, outline=1))
@@ -72,18 +72,18 @@ def _region(kind: str, flat: list[float], width: int, height: int) -> Region | N
         around = [x - radius, y - radius, x + radius, y + radius]
         return pillow_shape(around, 0, width, height, lambda pen: pen.ellipse(around, fill=1, outline=1))
     if kind in ("line", "linestrip"):
+        points, joint = list(zip(flat[::2], flat[1::2], strict=True)), "curve" if modern else None
         return pillow_shape(
-            flat,
-            LINE_WIDTH,
-            width,
-            height,
-            lambda pen: pen.line(flat, fill=1, width=LINE_WIDTH, joint="curve"),
+            flat, LINE_WIDTH, width, height, lambda pen: pen.line(points, 1, LINE_WIDTH, joint)
         )
     return pillow_polygon(flat, width, height)
 
 
-def draw_shape(shape: Shape, canvas: Canvas, place: str) -> Region | None:
-    """A shape's pixels within the image. If it has none, the reason is counted."""
+def draw_shape(shape: Shape, canvas: Canvas, place: str, modern: bool) -> Region | None:
+    """A shape's pixels within the image. If it has none, the reason is counted.
+
+    `modern` is for files of labelme 7 or later, which rounds the joints of lines and the corners of masks.
+    """
     kind = shape.shape_type or "polygon"
     if kind == "points":
         canvas.tally["shapes dropped, being prompt clicks with no area"] += 1
@@ -97,9 +97,10 @@ def draw_shape(shape: Shape, canvas: Canvas, place: str) -> Region | None:
         return None
     flat = list(chain.from_iterable(shape.points))
     check_coordinates(flat, canvas.file, place)
-    region = (
-        _patch(shape, canvas, place) if kind == "mask" else _region(kind, flat, canvas.width, canvas.height)
-    )
+    if kind == "mask":
+        region = _patch(shape, canvas, place, modern)
+    else:
+        region = _region(kind, flat, canvas.width, canvas.height, modern)
     if region is None:
         canvas.tally["shapes dropped, covering no pixel"] += 1
     return region

@@ -18,7 +18,7 @@ _MASK_START = re.compile(rf"^({MASK_WORDS})(?![a-z])[-_. ]?", re.IGNORECASE)
 _IMAGE_MARK = re.compile(rf"[-_. ]({IMAGE_WORDS}|sat)$|^({IMAGE_WORDS})(?![a-z])[-_. ]?", re.IGNORECASE)
 
 
-def _in_mask_folder(file: File) -> bool:
+def in_mask_folder(file: File) -> bool:
     """Whether the innermost folder that says what it holds says masks."""
     for part in reversed(file.parts):
         if _MASK_FOLDER.search(part):
@@ -39,7 +39,7 @@ def _separate(source: SourceFolder) -> tuple[list[File], list[File]]:
     if source.options.image_folder:
         paths = {image.path for image in source.images}
         return source.images, [f for f in source.files if f.suffix in IMAGE_SUFFIXES and f.path not in paths]
-    masks = set(filter(_in_mask_folder, source.images))
+    masks = set(filter(in_mask_folder, source.images))
     if len(masks) in (0, len(source.images)):  # they share folders, so their names must tell
         photographs = {(file.folder, file.stem) for file in source.images if file.suffix in (".jpg", ".jpeg")}
         masks = {

@@ -6,70 +6,96 @@ import dataclasses
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 from ...dataset import BACKGROUND, DataError
+from ...dataset.classes import Colour
+from ...dataset.limits import MAX_CLASSES
 from ...jobs import Tally
-from ..canvas import Canvas, distinct
+from ..canvas import Canvas
 from ..naming import File, split_of_folder
 from ..source import Item, Scan, SourceFolder
 from ..split_lists import apply_split_lists
 from ..tables import Named, Preset, given_classes, is_background, presets
 from .layout import find_masks
-from .legend import WHITE, Legend, MaskFile, unpack
+from .legend import COLOUR_TABLE_REMEDY, WHITE, Legend, MaskFile, is_mix, pack, unpack
 
-_MOST_UNNAMED_COLOURS = 255
-_LOSSY_MARGIN = 32
-"""How far from black or white a region of a binary JPEG mask may be."""
-
-
-class _Content(NamedTuple):
-    """What one mask holds."""
-
-    coloured: bool
-    present: set[int]
-    solid: set[int]
+_MOST_COLOURS = 255
+_MARGIN = 32
+"""Grey values nearer than this to black or white may be noise, or class numbers."""
 
 
-def _content(file: File) -> _Content:
-    mask = MaskFile.open(file.path)
-    present = distinct(mask.values)
-    if mask.coloured and len(present) > _MOST_UNNAMED_COLOURS:
-        present = present[: _MOST_UNNAMED_COLOURS + 1]
-    solid = present if len(present) <= 2 and not mask.coloured else mask.solid_values()
-    if mask.lossy and not mask.coloured:
-        solid = [0 if v < _LOSSY_MARGIN else WHITE if v > WHITE - _LOSSY_MARGIN else v for v in solid]
-    return _Content(mask.coloured, set(present), set(solid))
+@dataclasses.dataclass
+class Content:
+    """What some masks hold: grey values and colours, anywhere and in solid patches."""
+
+    values: set[int] = dataclasses.field(default_factory=set)
+    solid_values: set[int] = dataclasses.field(default_factory=set)
+    solid_colours: set[int] = dataclasses.field(default_factory=set)
+    blurred: bool = False
+    """Whether any has mid-tones or JPEG noise, as a black-and-white mask with soft edges does."""
+
+    @property
+    def binary(self) -> bool:
+        """Whether they are black and white, so that 255 is the foreground and not ignore."""
+        extremes = {0, WHITE, MAX_CLASSES}
+        plain = self.values <= extremes or (self.blurred and self.solid_values <= extremes)
+        return plain and not self.solid_colours and max(self.values, default=0) > WHITE // 2
+
+
+def _content(file: File) -> Content:
+    try:
+        mask = MaskFile.open(file.path)
+    except DataError:
+        return Content()  # converting reports it
+    if mask.coloured:
+        # A colour that only small objects have is a class too, unless the mask's edges are blended.
+        few = len(mask.present) <= _MOST_COLOURS
+        crisp = few and not any(is_mix(colour, mask.solid) for colour in set(mask.present) - mask.solid)
+        return Content(solid_colours=set(mask.present) if crisp and not mask.lossy else mask.solid)
+    solid = set(mask.present) if len(mask.present) <= 2 else mask.solid
+    if mask.lossy:
+        solid = {0 if v < _MARGIN else WHITE if v > WHITE - _MARGIN else v for v in solid}
+    blurred = mask.lossy or any(_MARGIN < value < WHITE - _MARGIN for value in set(mask.present) - solid)
+    return Content(set(mask.present), solid, blurred=blurred)
+
+
+def survey_masks(source: SourceFolder, masks: Sequence[File]) -> Content:
+    whole = Content()
+    for _, content in source.survey(_content, masks):
+        whole.values |= content.values
+        whole.solid_values |= content.solid_values
+        whole.solid_colours |= content.solid_colours
+        whole.blurred |= content.blurred
+    return whole
+
+
+def binary_legend(source: SourceFolder, names: Sequence[str], count: int) -> Legend:
+    """For `count` black-and-white masks. `names` has the foreground's name, after the background's if any."""
+    source.tally["masks read as black and white, with white as class 1"] += count
+    dark, light = [BACKGROUND, *(names or ["foreground"])][-2:]
+    return dataclasses.replace(Legend.of([Named(dark, 0), Named(light, WHITE)]), binary=True)
 
 
 def _surveyed_legend(source: SourceFolder, masks: Sequence[File], rows: list[Named] | None) -> Legend:
-    """The legend where the masks must tell: whether 255 is foreground or ignore, and what classes there are."""
-    present, solid, colours, solid_colours = set[int](), set[int](), set[int](), set[int]()
-    reported = len(source.problems)
-    for _, content in source.survey(_content, masks):
-        (colours if content.coloured else present).update(content.present)
-        (solid_colours if content.coloured else solid).update(content.solid)
-    del source.problems[reported:]  # converting meets these files again
-    if not colours and max(present, default=0) > WHITE // 2 and solid <= {0, WHITE}:
-        names = [row.name for row in rows or [Named("foreground")]]
-        names = [BACKGROUND, *names][-2:]
-        source.tally["masks read as black and white, with 255 as class 1"] += len(masks)
-        legend = Legend.of([Named(name, value) for name, value in zip(names, (0, WHITE), strict=True)])
-        return dataclasses.replace(legend, binary=True)
+    """The legend where only the masks can tell what 255 means, or what classes there are."""
+    content = survey_masks(source, masks)
+    if content.binary:
+        return binary_legend(source, [row.name for row in rows or ()], len(masks))
     if rows:
         alone = len(rows) == 1 and not is_background(rows[0].name)
         return Legend.of(
             [Named(BACKGROUND, 0), rows[0]._replace(value=rows[0].value or 1)] if alone else rows
         )
-    if colours:
-        painted = sorted(solid_colours | {value * 0x010101 for value in solid})
-        if not painted or len(painted) > _MOST_UNNAMED_COLOURS:
-            cause = "the masks are not made of a few flat colours"
-            raise DataError.of(masks[0].path, cause, "Give --classes a CSV file with the columns name,r,g,b.")
+    if content.solid_colours:
+        painted = sorted(content.solid_colours | {pack([value] * 3) for value in content.solid_values})
+        if len(painted) > _MOST_COLOURS:
+            raise DataError.of(
+                masks[0].path, "the masks are not made of a few flat colours", COLOUR_TABLE_REMEDY
+            )
         rows = [Named(f"#{bytes(unpack(c)).hex()}" if c else BACKGROUND, None, unpack(c)) for c in painted]
     else:
-        values = sorted(present - {WHITE, 65535} | {0})
-        if values[-1] < 2 * len(values) + 20:  # class numbers with a few unused, not shades of grey
+        values = sorted(content.values - {WHITE, MAX_CLASSES} | {0})
+        if values[-1] < _MARGIN + 2 * len(values):  # class numbers with a few unused, not shades of grey
             values = list(range(values[-1] + 1))
         rows = [Named(f"class {value}" if value else BACKGROUND, value) for value in values]
     source.tally["classes named by value or colour, for want of --classes"] += len(rows)
@@ -94,13 +120,11 @@ def _legend(source: SourceFolder, masks: Sequence[File], preset: Preset | None) 
         return _surveyed_legend(source, masks, rows)
     if len(rows) == 1 and rows[0].colour != (0, 0, 0):
         rows = [Named(BACKGROUND, 0, (0, 0, 0)), rows[0]._replace(value=rows[0].value or 1)]
-    palette = None
+    palette: list[Colour] = []
     with suppress(DataError):  # converting reports a bad file
-        palette = MaskFile.open(masks[0].path).palette if masks else None
-    distinctive = (
-        palette and len(set(palette[: len(rows)])) == len(rows) and any(len(set(c)) > 1 for c in palette)
-    )
-    return Legend.of(rows, colours=palette if palette and distinctive else ())
+        palette = MaskFile.open(masks[0].path).palette[: len(rows)] if masks else []
+    telling = len(set(palette)) == len(rows) and any(len(set(colour)) > 1 for colour in palette)
+    return Legend.of(rows, colours=palette if telling else ())
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import msgspec
 
@@ -13,7 +12,15 @@ from ...dataset.images import decode_image, read_bytes
 from ...dataset.vocabulary import Kind, meaning_of
 from ...jobs import Tally
 from ..canvas import Canvas, cut_out, pack_colours, value_boxes
-from ..coco.index import Annotated, Category, Id, categories_in_order, document_items, read_documents
+from ..coco.index import (
+    Annotated,
+    Category,
+    Id,
+    categories_in_order,
+    class_of,
+    document_items,
+    read_documents,
+)
 from ..detect import json_format
 from ..naming import File
 from ..source import Item, Scan, SourceFolder
@@ -43,16 +50,14 @@ class _Reader:
     def __call__(self, item: Item, tally: Tally) -> Canvas:
         labels: Annotated
         labels, png = item.labels
-        ids = pack_colours(decode_image(read_bytes(Path(png)), png))
+        ids = pack_colours(decode_image(read_bytes(png), png))
         canvas = Canvas(item.image.path, self.classes, tally, png, ids.shape[::-1])
         canvas.mask[:] = self.classes.ignore_index
         boxes = value_boxes(ids, png)
         for segment in parse_json(
             labels.annotations[0], _Annotation, labels.file, labels.place
         ).segments_info:
-            if (class_id := self.class_ids[labels.file].get(str(segment.category_id))) is None:
-                cause = f"category {segment.category_id} is not among the file's categories"
-                raise DataError.of(labels.file, cause, "Add it to them.", labels.place)
+            class_id = class_of(segment.category_id, self.class_ids[labels.file], labels.file, labels.place)
             if (box := boxes.pop(segment.id, None)) is None:
                 tally["segments dropped, having no pixel in the PNG"] += 1
             elif class_id < len(self.classes) and self.classes[class_id].kind != "stuff":
@@ -84,6 +89,7 @@ def _find_png(source: SourceFolder, file: File, labels: Annotated) -> str:
     name = parse_json(labels.annotations[0], _Named, file.path, labels.place).file_name
     for folder in (file.stem, "panoptic_masks", "panoptic", "masks", f"../{file.stem}"):
         if png := source.probe(name, f"{file.folder}/{folder}".lstrip("/"), source.root):
+            source.watched.append(png.path)
             return png.path
     remedy = f"Put the PNGs in the folder {file.stem} beside the JSON file."
     raise DataError.of(file.path, f"the segment PNG {name[:200]!r} is missing", remedy, labels.place)

@@ -7,14 +7,16 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from ...dataset import DataError
+from ...dataset.images import read_bytes
 from ...dataset.objects import Attributes
 from ..canvas import check_count
 from ..fills import check_coordinates
 from ..naming import File
-from ..text import clean_name, number, read_text
+from ..text import clean_name, decode_text, number
 
 _EDGES = ("xmin", "ymin", "xmax", "ymax")
 _FLAGS = ("difficult", "truncated", "occluded")
+_DECLARED = re.compile(rb"""<\?xml[^>]*encoding=["'](?!(?i:utf-?16))([\w-]+)""")
 _NAMESPACE = re.compile(r"""\sxmlns\s*=\s*("[^"]*"|'[^']*')""")
 
 
@@ -54,7 +56,9 @@ def _object(element: ElementTree.Element, path: str, place: str) -> Boxed:
 
 def read_annotation(encoding: str | None, file: File) -> Annotation | None:
     """None if the XML is not VOC's."""
-    text = read_text(file.path, encoding)
+    data = read_bytes(file.path)
+    declared = _DECLARED.match(data)
+    text = decode_text(data, file.path, encoding or (declared[1].decode() if declared else None))
     if "<!ENTITY" in text:
         raise DataError.of(
             file.path, "it declares XML entities, which are refused", "Write their text in place."

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from importlib.resources import files
@@ -15,7 +16,8 @@ from ...dataset.boxes import enclose, intersect, tighten, window
 from ...dataset.classes import voc_colour
 from ...jobs import Tally
 from ..canvas import Canvas, cut_out, read_values, value_boxes
-from ..masks.legend import Legend, MaskFile
+from ..masks.legend import Legend, MaskFile, pack
+from ..masks.read import binary_legend, survey_masks
 from ..naming import File, Partners, split_of_folder
 from ..source import Item, Scan, SourceFolder
 from ..split_lists import apply_split_lists
@@ -30,6 +32,7 @@ _MASK_FOLDERS = {
     "SegmentationObject": "objects",
 }
 """Where an image has masks in several, the later folder wins."""
+_MASKS_TRIED = 8
 
 
 class _Labels(msgspec.Struct, array_like=True):
@@ -58,10 +61,9 @@ class _Reader:
     def __call__(self, item: Item, tally: Tally) -> Canvas:
         labels: _Labels = item.labels
         mask = MaskFile.open(labels.classes) if labels.classes else None
-        size = labels.annotation.size if labels.annotation else ()
-        file, size = (
-            (labels.xml, size) if size and all(size) or not mask else (mask.path, mask.values.shape[::-1])
-        )
+        file, size = labels.xml, labels.annotation.size if labels.annotation else (0, 0)
+        if mask and not all(size):
+            file, size = mask.path, mask.values.shape[::-1]
         canvas = Canvas(item.image.path, self.legend.classes, tally, file, size)
         listed = enumerate(labels.annotation.objects if labels.annotation else (), 1)
         boxes = {number: (entry, box) for number, entry in listed if (box := canvas.clip(entry.edges))}
@@ -171,8 +173,24 @@ def _legend(rows: list[Named]) -> tuple[Legend, dict[str, int]]:
     by_value |= {row.value: ids[row.name] for row in rows if row.value is not None}
     colours = {voc_colour(value): id for value, id in by_value.items() if value < 256}
     colours |= {row.colour: ids[row.name] for row in rows if row.colour}
-    by_colour = {red | green << 8 | blue << 16: id for (red, green, blue), id in colours.items()}
-    return Legend(classes, by_value, by_colour), ids
+    return Legend(classes, by_value, {pack(colour): id for colour, id in colours.items()}, indexed=True), ids
+
+
+def _black_and_white(source: SourceFolder, labels: list[_Labels]) -> tuple[Legend, dict[str, int]] | None:
+    """The legend of a one-class set in VOC's layout whose masks use 255 for that class, not for void."""
+    masks = [File("", "", "", entry.classes) for entry in labels if entry.classes]
+    names = {item.name for entry in labels if entry.annotation for item in entry.annotation.objects}
+    sample = masks[:: len(masks) // _MASKS_TRIED + 1]
+    if not masks or len(names) > 1 or not survey_masks(source, sample).binary:
+        return None
+    with suppress(DataError):
+        if MaskFile.open(masks[0].path).palette:
+            return None
+    listed = [row.name for row in given_classes(source) or ()]
+    if len(listed) > 2 or not survey_masks(source, masks).binary:
+        return None
+    legend = binary_legend(source, listed or list(names), len(masks))
+    return legend, dict.fromkeys(names, 1)
 
 
 def _gather(source: SourceFolder) -> tuple[dict[File, _Labels], list[File], list[File]]:
@@ -217,8 +235,11 @@ def scan(source: SourceFolder) -> Scan:
         for image, entry in sorted(labels.items())
         if entry.xml or image.stem not in broken
     ]
-    rows, labelled = _rows(source, list(labels.values()))
-    legend, ids = _legend(rows)
+    labelled = None
+    if not (chosen := _black_and_white(source, list(labels.values()))):
+        rows, labelled = _rows(source, list(labels.values()))
+        chosen = _legend(rows)
+    legend, ids = chosen
     items += source.unlabelled_beside(items, failed, images)
     apply_split_lists(source, items)
     names = None if labelled is None else [name for name in legend.classes.names[1:] if name in labelled]

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from ...dataset import ClassTable, DataError
@@ -28,23 +30,28 @@ _BOX = 4
 _SLACK = 0.01
 """How far outside 0 to 1 Ultralytics lets a value lie."""
 _FILES_TRIED = 200
+_DEEPEST = 16
+_NUMBERS = msgspec.json.Decoder(list[float])
 _NOTES = re.compile(r"readme|licen[cs]e|notes?$|requirements|citation", re.IGNORECASE)
 
 Row = tuple[str, int, np.ndarray]
 """A row's place, its class number, and its float32 fractions."""
 
 
+def _numbers(line: str, path: str, place: str) -> np.ndarray:
+    if "," not in line:
+        with suppress(msgspec.DecodeError):  # the usual row is a JSON list but for its commas
+            return np.array(_NUMBERS.decode(f"[{line.replace(' ', ',')}]"))
+    return np.array([number(word, path, place) for word in line.split()])
+
+
 def _rows(path: str, encoding: str | None, pose: bool) -> Iterator[Row]:
     lines = read_lines(path, encoding)
     check_count(len(lines), path)
     for place, line in lines:
-        words = line.split(maxsplit=2 * MAX_VERTICES + 1)
-        if len(words) > 2 * MAX_VERTICES + 1:
+        values = _numbers(line, path, place)[: 1 + _BOX if pose else None]
+        if len(values) > 2 * MAX_VERTICES + 1:
             raise DataError.of(path, f"the polygon has over {MAX_VERTICES:,} vertices", "Simplify it.", place)
-        try:
-            values = np.array(words[: 1 + _BOX] if pose else words, np.float64)
-        except ValueError:
-            values = np.array([number(word, path, place) for word in words])[: 1 + _BOX if pose else None]
         label, fractions = float(values[0]), values[1:]
         if len(fractions) < _BOX or len(fractions) % 2:
             remedy = (
@@ -52,7 +59,7 @@ def _rows(path: str, encoding: str | None, pose: bool) -> Iterator[Row]:
             )
             raise DataError.of(path, f"the row has {len(fractions)} numbers after its class", remedy, place)
         if not label.is_integer() or not 0 <= label < MAX_CLASSES - 1:
-            raise DataError.of(path, f"{words[0][:40]!r} is no class number", "Count classes from 0.", place)
+            raise DataError.of(path, f"{label:g} is no class number", "Count classes from 0.", place)
         if not -_SLACK <= fractions.min() <= fractions.max() <= 1 + _SLACK:
             remedy = "Write fractions of the image's width and height, not pixels."
             raise DataError.of(path, "a coordinate lies outside 0 to 1", remedy, place)
@@ -121,23 +128,31 @@ def _yaml_entries(settings: dict[str, Any]) -> Iterator[tuple[str, str]]:
                     yield split, posixpath.normpath(path.replace("\\", "/"))
 
 
+def _innermost_split(path: str) -> str | None:
+    return split_of_folder("/".join(path.split("/")[-2:]))
+
+
+def _named_by(path: str, names: Collection[str]) -> list[str]:
+    """The names that hold a YAML file's path. It is often stale, so its longest ending that fits counts."""
+    parts = path.split("/")
+    for ending in ("/".join(parts[start:]) for start in range(max(0, len(parts) - _DEEPEST), len(parts))):
+        if found := [name for name in names if f"/{ending}/" in f"/{name}/"]:
+            # `valid/images` is not `train/images` just because `valid` is missing.
+            return found if _innermost_split(ending) == _innermost_split(path) else []
+    return []
+
+
 def _apply_yaml(source: SourceFolder, items: list[Item], settings: dict[str, Any]) -> None:
-    """Give items the YAML file's splits. Its paths are often stale, so their longest ending that exists counts."""
-    lists, claims = [], dict[str, set[str]]()
+    """Give items the splits of the YAML file's folders and lists or, if it has no lists, of the source's."""
+    lists, claims = list[tuple[File, str]](), defaultdict[str, set[str]](set)
     folders = {item.image.folder for item in items}
+    texts = {file.name: file for file in source.files if file.suffix == ".txt"} if settings else {}
     for split, path in _yaml_entries(settings):
-        parts = path.split("/")
-        for ending in ("/".join(parts[start:]) for start in range(len(parts))):
-            if path.endswith(".txt"):
-                found = [(file, split) for file in source.files if f"/{file.name}".endswith(f"/{ending}")]
-                lists += found
-            else:
-                inside = [folder for folder in folders if f"/{ending}/" in f"/{folder}/"]
-                found = inside  # type: ignore[assignment]
-                for folder in inside:
-                    claims.setdefault(folder, set()).add(split)
-            if found:
-                break
+        if path.endswith(".txt"):
+            lists += [(texts[name], split) for name in _named_by(path, texts)]
+        else:
+            for folder in _named_by(path, folders):
+                claims[folder].add(split)
     for item in items:
         if splits := claims.get(item.image.folder):
             source.tally["images in several splits, kept in the held-out one"] += len(splits) > 1
@@ -149,7 +164,7 @@ def scan(source: SourceFolder) -> Scan:
     yaml = find_yaml(source)
     settings = read_yaml(yaml.path, source.encoding) if yaml else {}
     pose, partners = "kpt_shape" in settings, Partners(source.images)
-    paired, strays = {}, []
+    paired, strays = dict[File, File](), []
     for file in source.files:
         if file.suffix == ".txt" and (images := partners.of(file)):
             paired |= dict.fromkeys(images, file)
@@ -158,6 +173,7 @@ def scan(source: SourceFolder) -> Scan:
         ):
             strays.append(file)
     files = list(dict.fromkeys(paired.values()))
+    source.watched += (file.path for file in files)
     label_folders, image_folders = {file.folder for file in files}, {image.folder for image in paired}
     for file in strays:
         if file.folder in label_folders or "labels" in file.parts:
