@@ -22,7 +22,7 @@ from .choice import Choice
 from .habits import Habit
 from .light import LightMap, calmness, match, match_flat
 from .settings import SMALL, PasteSettings
-from .site import Site
+from .site import Site, class_depths
 from .spots import Rules, Spots, find_spots
 
 ROUNDS = 6
@@ -85,6 +85,10 @@ class Planner:
         return Rules.of(self.choice.habits, self.choice.classes, self.settings, height)
 
     @cached_property
+    def _depths(self) -> dict[str, float]:
+        return class_depths(self.choice.classes)
+
+    @cached_property
     def class_weights(self) -> np.ndarray:
         """Each habit's share of the pastes."""
         pixels = np.array(self.choice.pixels, float)
@@ -106,15 +110,15 @@ class Planner:
 
     def plan(self, site: Site, count: int, rng: np.random.Generator) -> tuple[list[Paste], dict[int, Cutout]]:
         """Up to `count` pastes, farthest first, and the cut-out of each."""
-        things, odds = site.things(self.choice.classes), self._donor_odds
+        things, odds = site.things(self._depths), self._donor_odds
         covered = np.zeros(len(things), np.float32)  # of each real object, by the pastes so far
         placed: list[tuple[Option, list[int]]] = []
         for number in range(ROUNDS):
             if not (missing := count - len(placed)):
                 break
-            tries = min(2 * missing + 2, 64) * (1 + number // 2)
+            tries = min(3 * missing + 2, 64) * (1 + number // 2)
             donors = odds.searchsorted(rng.random(tries) * odds[-1], side="right")
-            rows = self.choice.bank.table[donors]
+            rows = self.choice.bank.table.take(donors)
             flags = {"at_random": self.at_random, "anywhere": self.anywhere, "widen": number >= WIDEN_AFTER}
             spots = find_spots(site, rows, self.rules, self.settings, rng, **flags)
             options, in_front, covers = self._weigh(site, things, spots, donors, rows)
@@ -137,7 +141,7 @@ class Planner:
         self, site: Site, things: np.ndarray, spots: Spots, donors: np.ndarray, rows: np.ndarray
     ) -> tuple[list[Option], np.ndarray, np.ndarray]:
         """The spots that real objects allow; and for each spot and object, whether it is in front or how covered."""
-        rows, limit = rows[spots.attempt], self.settings.max_hidden
+        rows, limit = rows.take(spots.attempt), self.settings.max_hidden
         flat, fill = self.rules.flat[rows["habit"]], rows["area"] / (rows["width"] * rows["height"])
         half = np.maximum(rows["x"], rows["width"] - rows["x"]) * spots.across
         top = spots.y - rows["y"] * spots.down

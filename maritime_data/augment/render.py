@@ -22,6 +22,7 @@ REFLECTION_LENGTH = 0.7
 """As a share of the object's height."""
 
 _EPSILON = 1e-3
+_ONLY = np.eye(256, dtype=np.uint8) * 255  # row k is the look-up table that picks out part k
 
 
 class _Layer(NamedTuple):
@@ -80,7 +81,10 @@ def render(
     covered = {item.id: item for item in sample.covered}
     visible = []
     for item in objects.values():
-        rest = item.without(covers[born.get(item.id, 0) :])
+        x0, y0, x1, y1 = item.box
+        over = covers[born.get(item.id, 0) :]
+        near = [(b, cover) for b, cover in over if b[0] < x1 and x0 < b[2] and b[1] < y1 and y0 < b[3]]
+        rest = item.without(near) if near else item
         if rest is not item and not item.pasted:
             covered.setdefault(item.id, item)
         visible += [rest] if rest else []
@@ -132,16 +136,17 @@ def _warp(cutout: Cutout, paste: Paste, width: int, height: int) -> _Layer | Non
     matrix = np.array([[a, b, tx - box[0] + (a + b - 1) / 2], [c, d, ty - box[1] + (c + d - 1) / 2]])
     extent = box[2] - box[0], box[3] - box[1]
 
-    def place(array: np.ndarray, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
-        return cv2.warpAffine(_resize(array, size, method), matrix, extent, borderMode=border)
+    def place(array: np.ndarray, border: int) -> np.ndarray:
+        return cv2.warpAffine(_resize(array, size, method), matrix, extent, flags=sampling, borderMode=border)
 
+    sampling = cv2.INTER_LINEAR if b or c or tx % 1 or ty % 1 else cv2.INTER_NEAREST
     pixels = place(cutout.pixels, cv2.BORDER_REPLICATE)
     if paste.blend == "soft":
         pixels = cv2.GaussianBlur(pixels, (3, 3), SOFT_SIGMA)
     (r, g, blue), (dr, dg, db) = paste.gain, paste.offset
     pixels = cv2.transform(pixels, np.array([[r, 0, 0, dr], [0, g, 0, dg], [0, 0, blue, db]], np.float32))
     shares = [
-        place((cutout.parts == k).view(np.uint8) * np.uint8(255)) for k in range(1, len(paste.parts) + 1)
+        place(cv2.LUT(cutout.parts, _ONLY[k + 1]), cv2.BORDER_CONSTANT) for k in range(len(paste.parts))
     ]
     if len(shares) == 1:
         return _Layer(box, pixels, shares[0], [shares[0] > 127])
@@ -156,7 +161,9 @@ def _warp(cutout: Cutout, paste: Paste, width: int, height: int) -> _Layer | Non
 
 
 def _resize(array: np.ndarray, size: tuple[int, int], method: int) -> np.ndarray:
-    return array if array.shape[1::-1] == size else cv2.resize(array, size, interpolation=method)
+    while array.shape[1] >= 4 * size[0] and array.shape[0] >= 4 * size[1]:  # halving is far quicker
+        array = cv2.resize(array, (array.shape[1] // 2, array.shape[0] // 2), interpolation=cv2.INTER_LINEAR)
+    return cv2.resize(array, size, interpolation=method)
 
 
 def _hide(layer: _Layer, paste: Paste, in_front: list[Object]) -> np.ndarray:

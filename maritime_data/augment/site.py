@@ -43,21 +43,30 @@ class Site:
     water: BoolMask | None
     fills: Mapping[int, float]
 
-    def things(self, classes: ClassTable) -> np.ndarray:
+    def things(self, depths: Mapping[str, float]) -> np.ndarray:
         """A float32 row (x0, y0, x1, y1, fill, depth, solid, id) for each object that a paste can meet.
 
         A paste whose foot is above `depth` lies behind it. Nothing may overlap a `solid` one.
         """
-        rows = []
-        for item in self.sample.objects:
-            entry = classes[item.label]
-            if entry.kind == "stuff" or is_scenery(item, self.sample):
-                continue
-            # A sign's distance is unknown, so it is never painted over. A flat thing hides nothing.
-            depth = np.inf if entry.role == "mounted" else item.box[3] if entry.kind == "thing" else -1
-            fill = self.fills.get(item.id, USUAL_FILL) * (entry.kind == "thing")
-            rows.append((*item.box, fill, depth, item.rle is None, item.id))
+        sample, rows = self.sample, []
+        for item in sample.objects:
+            depth = depths.get(item.label)
+            if depth is not None and not is_scenery(item, sample):
+                fill = self.fills.get(item.id, USUAL_FILL) if depth >= 0 else 0
+                rows += (*item.box, fill, depth or item.box[3], item.rle is None, item.id)
         return np.array(rows, np.float32).reshape(-1, 8)
+
+
+def class_depths(classes: ClassTable) -> dict[str, float]:
+    """For each class that a paste can meet: 0 if an object's foot gives its depth, or else the depth of all.
+
+    A sign's distance is unknown, so it is never painted over. A flat thing hides nothing.
+    """
+    return {
+        entry.name: -1 if entry.kind == "flat" else np.inf if entry.role == "mounted" else 0
+        for entry in classes
+        if entry.kind != "stuff"
+    }
 
 
 def water_of(

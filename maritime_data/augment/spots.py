@@ -17,8 +17,8 @@ from .settings import PasteSettings
 from .site import Site
 from .survey import GROUND, OVERHEAD, UNKNOWN
 
-CANDIDATES = 64
-KEPT = 6
+CANDIDATES = 48
+KEPT = 4
 """Candidates of each try that go on to be weighed."""
 MAX_DOUBT = 0.3
 """The horizon's uncertainty may change a size by this much, or by the class's own spread if that is more."""
@@ -59,9 +59,8 @@ class Rules:
             for name, value in habit.surfaces.items():
                 row[classes[name].id] = value**settings.context
             stated = settings.ranges.get(habit.label)
-            reach.append(
-                np.linspace(*np.log(np.divide(stated, camera_height)), QUANTILES) if stated else habit.reach
-            )
+            far, near = (math.log(drop / camera_height) for drop in stated or (1, 1))
+            reach.append(np.linspace(far, near, QUANTILES) if stated else habit.reach)
         return cls(
             liking,
             np.array(reach),
@@ -155,15 +154,21 @@ def find_spots(
     if not anywhere:  # most feet fail at once, so the full test is kept for the others
         likely = _liking(site, rules, habit[attempt], x, y + 0.5).nonzero()[0]
         attempt, column, x, y = attempt[likely], column[likely], x[likely], y[likely]
-    across, down, donor = across[attempt, column], down[attempt, column], donors[attempt]
+    first = _first_of_each(attempt, 2 * KEPT)
+    attempt, column, x, y = attempt[first], column[first], x[first], y[first]
+    across, down, donor = across[attempt, column], down[attempt, column], donors.take(attempt)
     half = np.maximum(donor["x"], donor["width"] - donor["x"]) * across + 1
     inside = (x >= half) & (x + half <= width) & (y - donor["y"] * down >= 1)
     inside &= y + (donor["height"] - donor["y"]) * down + 1 <= height
     liking = inside * (1.0 if anywhere else _footing(site, rules, donor, x, y, across, down))
     good = liking.nonzero()[0]
-    order = attempt[good]
-    good = good[np.arange(len(good)) - order.searchsorted(order) < KEPT]
-    return Spots(*(a[good] for a in (attempt, x, y, across, down, liking)), by_perspective[attempt[good]])
+    good = good[_first_of_each(attempt[good], KEPT)]
+    return Spots(*(a[good] for a in (attempt, x, y, across, down, liking, by_perspective[attempt])))
+
+
+def _first_of_each(attempts: np.ndarray, count: int) -> np.ndarray:
+    """Which of some sorted try numbers are among the first `count` of their try."""
+    return np.arange(len(attempts)) - attempts.searchsorted(attempts) < count
 
 
 def _draw_reach(
@@ -214,7 +219,9 @@ def _liking(site: Site, rules: Rules, habit: np.ndarray, x: np.ndarray, y: np.nd
     """The weight of the surface at each point, 0 where that habit may not stand."""
     mask = site.sample.mask
     height, width = mask.shape
-    rows, columns = y.astype(np.intp).clip(0, height - 1), x.astype(np.intp).clip(0, width - 1)
+    rows, columns = (
+        np.minimum(np.maximum(v, 0), end - 1).astype(np.intp) for v, end in ((y, height), (x, width))
+    )
     beneath = mask[rows, columns]
     liking = rules.liking[habit, beneath]
     if (water := site.water) is not None:

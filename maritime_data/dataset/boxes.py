@@ -15,6 +15,8 @@ def window(box: Box, within: Box = (0, 0, 0, 0)) -> tuple[slice, slice]:
 
 
 def intersect(a: Box, b: Box) -> Box | None:
+    if a[0] >= b[2] or b[0] >= a[2]:  # settles most pairs
+        return None
     x0, y0, x1, y1 = max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
     return (x0, y0, x1, y1) if x0 < x1 and y0 < y1 else None
 
