@@ -27,7 +27,9 @@ class MaskWriter(Writer):
         return 0, []
 
     def finish(self, splits: Sequence[str]) -> None:
-        self.put_lines("classes.txt", self.classes.names)
+        # Naming ignore keeps a two-class folder from passing for black-and-white masks.
+        lines = [f"{entry.name}={entry.id}" for entry in self.classes]
+        self.put_lines("classes.txt", [*lines, f"ignore={self.classes.ignore_index}"])
 
 
 WRITER = MaskWriter
