@@ -1,0 +1,87 @@
+"""Writing the reviewed dataset."""
+
+from __future__ import annotations
+
+from collections import Counter
+from functools import partial
+
+from ..augment.corrections import write_corrections
+from ..dataset import ClassTable, DataError, Entry, Sample, Step, open_dataset
+from ..jobs import Images, Runner, Summary, Tally, staged, write_dataset
+from .decisions import Kind, Ledger, sample_key
+from .outcome import outcome_of
+from .store import Folder, Store
+
+_PHRASES = {
+    "accepted": "pastes accepted",
+    "rejected": "pastes removed, being rejected",
+    "banned": "pastes removed, their donor being banned",
+    "displaced": "pastes removed, having no place under the corrected horizon",
+}
+_BY_SAMPLE: tuple[Kind, ...] = ("paste", "sample", "labels")
+
+
+def apply_review(
+    dataset: Folder,
+    out: Folder,
+    *,
+    accepted_only: bool = False,
+    store: Folder | None = None,
+    images: Images = "copy",
+    runner: Runner | None = None,
+) -> Summary:
+    """Write a dataset again as `out`, with its review's decisions in effect.
+
+    Samples that no decision changes keep their bytes. Pastes that no one judged stay, unless
+    `accepted_only` is set. Bans and horizons go along, for later builds.
+    """
+    source = open_dataset(dataset)
+    kept = Store(source.root, store)
+    kept.check_used()
+    ledger = kept.ledger
+    _check_same_build(kept, set(map(sample_key, source.records())))
+    settings = (accepted_only, images, len(ledger.log))
+    with staged(str(out), inputs=[source.root, kept.path], settings=settings, runner=runner) as stage:
+        summary = write_dataset(
+            stage,
+            partial(_reviewed, ledger=ledger, classes=source.classes, accepted_only=accepted_only),
+            source.entries(),
+            len(source),
+            classes=source.classes,
+            sources=source.manifest.sources,
+            history=[*source.manifest.history, Step("apply-review", {"accepted_only": accepted_only})],
+            label="Applying",
+            images=images,
+        )
+        write_corrections(stage.path, ledger.corrections())
+    return summary
+
+
+def _check_same_build(store: Store, keys: set[str]) -> None:
+    """Refuse to pass a dataset off as reviewed when the decisions were made on another build."""
+    targets = (d.sample_key for kind in _BY_SAMPLE for d in store.ledger.standing(kind))
+    if strays := Counter(target for target in targets if target not in keys):
+        example = next(iter(strays)).partition("/")[0]
+        raise DataError.of(
+            store.path,
+            f"{strays.total():,} of its decisions are on images that this dataset does not hold as they "
+            f"were judged, such as {example!r}",
+            "Apply them to the build that was reviewed. To carry only bans and horizons into a new build, "
+            "use `augment --corrections`.",
+        )
+
+
+def _reviewed(
+    entry: Entry, tally: Tally, *, ledger: Ledger, classes: ClassTable, accepted_only: bool
+) -> Sample:
+    sample = entry.sample()
+    outcome = outcome_of(sample, ledger)
+    fates = [fate for fate in outcome.kept if fate.status == "accepted" or not accepted_only]
+    unjudged = f"pastes {'removed' if accepted_only else 'kept'}, which no one judged"
+    tally.update(_PHRASES.get(fate.status, unjudged) for fate in outcome.fates)
+    tally["pastes resized to a corrected horizon"] += sum(f.paste.matrix != f.built.matrix for f in fates)
+    tally["samples with a corrected horizon"] += bool(outcome.horizon)
+    tally["samples with corrected labels"] += bool(outcome.labels)
+    tally["samples kept, though still flagged"] += outcome.status == "flagged"
+    result = outcome.draw(sample, fates, classes)
+    return result.replace(perspective=outcome.perspective()) if sample.perspective else result

@@ -1,0 +1,103 @@
+"""The donors that `CopyPaste` would take from a dataset, to screen before any pasting."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+import numpy as np
+
+from ..augment import Corrections, PasteSettings
+from ..augment.bank import Bank, Kept
+from ..augment.choice import choose
+from ..dataset import DONORS, TRAIN, Perspective, Record
+from ..jobs import Runner
+from . import doubt
+from .catalogue import Catalogue
+from .decisions import Decision, Ledger
+from .grids import Grid
+from .outcome import STATUSES
+
+DONOR = np.dtype([("split", "i2"), ("label", "i4"), ("sample", "i4"), ("source", "i2"), ("doubt", "f4")])
+ODD_SHAPE = 0.7
+"""A donor whose aspect and fill are together this far from its class's median (in logs) counts in full."""
+
+
+class Gallery:
+    """Making one surveys the dataset and cuts its donors, unless the cache has them from pasting."""
+
+    def __init__(
+        self,
+        catalogue: Catalogue,
+        paste: Sequence[str],
+        on: Sequence[str],
+        corrections: Corrections,
+        runner: Runner,
+    ) -> None:
+        self._dataset = dataset = catalogue.dataset
+        self._places: dict[str, tuple[Bank, int]] = {}
+        self.causes: list[doubt.Causes] = []
+        self.keys: list[str] = []
+        # Banned donors stay on show, so that a ban can be lifted, beside any that took their place.
+        for banned in dict.fromkeys([frozenset[str](), corrections.banned]):
+            choice = choose(
+                dataset,
+                paste,
+                on,
+                mode="auto",
+                settings=PasteSettings(),
+                donors=(),
+                corrections=msgspec.structs.replace(corrections, banned=banned),
+                runner=runner,
+            )
+            self._take(choice.bank)
+        self._survey = choice.survey
+        self._numbers = {key: number for number, key in enumerate(self.keys)}
+        self._homes = [dataset.positions[self[number].donor.sample] for number in range(len(self.keys))]
+
+    def _take(self, bank: Bank) -> None:
+        table = bank.table
+        shapes = np.log(
+            [table["height"] / table["width"], table["area"] / (table["width"] * table["height"])]
+        )
+        for habit in np.unique(table["habit"]):
+            own = table["habit"] == habit
+            shapes[:, own] -= np.median(shapes[:, own], axis=1, keepdims=True)
+        for index, (kept, oddness) in enumerate(zip(bank.shelf, np.hypot(*shapes).tolist(), strict=True)):
+            if (key := kept.donor.key) not in self._places:
+                self._places[key] = bank, index
+                self.keys.append(key)
+                self.causes.append(
+                    {"odd shape": min(1, oddness / ODD_SHAPE), **doubt.mask_causes(kept.donor.origin)}
+                )
+
+    def __getitem__(self, number: int) -> Kept:
+        bank, index = self._places[self.keys[number]]
+        return bank.shelf[index]
+
+    def grid(self, samples: np.ndarray) -> Grid:
+        """Each donor has the split and perspective source of its row in `samples`."""
+        rows = np.zeros(len(self.keys), DONOR)
+        rows["sample"], rows["doubt"] = self._homes, list(map(doubt.total, self.causes))
+        rows["label"] = [self._dataset.classes[self[number].labels[0]].id for number in range(len(rows))]
+        for field in ("split", "source"):
+            rows[field] = samples[field][self._homes]
+        return Grid(rows)
+
+    def update(self, grid: Grid, decisions: Iterable[Decision], ledger: Ledger) -> None:
+        for decision in decisions:
+            if decision.kind == "donor" and decision.target in self._numbers:
+                grid.status[self._numbers[decision.target]] = STATUSES.index(
+                    ledger.verdict("donor", decision.target)
+                )
+
+    def estimate(self, record: Record) -> Perspective | None:
+        """The perspective that pasting would use on a sample, if it was surveyed."""
+        number = self._survey.number_of(record)
+        return None if number is None else self._survey.perspectives[number]
+
+    def estimates(self, samples: np.ndarray) -> Iterator[tuple[int, Perspective]]:
+        """The number and perspective of each surveyed sample."""
+        splits = list(self._dataset.splits)
+        giving = [np.flatnonzero(samples["split"] == splits.index(s)) for s in (TRAIN, DONORS) if s in splits]
+        return zip(np.concatenate(giving).tolist(), self._survey.perspectives, strict=True)

@@ -1,0 +1,152 @@
+"""The store: an append-only SQLite table of decisions, and the corrections file that follows from it.
+
+Nothing is written before the first decision. Several processes may share one store.
+"""
+
+from __future__ import annotations
+
+import os
+import secrets
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from ..augment.corrections import CORRECTIONS, read_corrections
+from ..dataset import DataError, UsageError
+from .decisions import Decision, Ledger, inherited
+
+STORE = "review/decisions.sqlite"
+SCHEMA_VERSION = 1
+"""Kept as SQLite's `user_version`."""
+BUSY_SECONDS = 20
+
+_SCHEMA = """CREATE TABLE decisions (
+    number INTEGER PRIMARY KEY,
+    kind TEXT NOT NULL, target TEXT NOT NULL, verdict TEXT NOT NULL,
+    action TEXT NOT NULL, reviewer TEXT NOT NULL, time TEXT NOT NULL,
+    sample TEXT NOT NULL, label TEXT NOT NULL, reason TEXT NOT NULL, comment TEXT NOT NULL,
+    y0 REAL, slope REAL, labels BLOB
+)"""
+_COLUMNS = ", ".join(Decision.__struct_fields__)
+_INSERT = f"INSERT INTO decisions ({_COLUMNS}) VALUES ({', '.join('?' * len(Decision.__struct_fields__))})"
+_SELECT = f"SELECT {_COLUMNS} FROM decisions WHERE number > ? ORDER BY number"
+
+Folder = str | os.PathLike[str]
+
+
+class Action(list[Decision]):
+    """Decisions that are saved, and undone, together."""
+
+    def __init__(self) -> None:
+        self.id = secrets.token_hex(8)
+
+
+class Store:
+    """The decisions on the dataset at `root`, kept in `review/` there or, if it is given, in `home`."""
+
+    def __init__(self, root: Path, home: Folder | None = None) -> None:
+        self.home = root if home is None else Path(home).absolute()
+        self.path = self.home / STORE
+        self._built_with = root
+        self._read = 0
+        self.ledger = Ledger(inherited(read_corrections([root])) if not self.path.exists() else ())
+        self.refresh()
+
+    def check_writable(self) -> None:
+        nearest = next(path for path in (self.path, *self.path.parents) if path.exists())
+        if not os.access(nearest, os.W_OK):
+            remedy = "Make it writable, or keep the decisions elsewhere with --store FOLDER."
+            raise DataError.of(nearest, "it is read-only, so decisions could not be saved", remedy)
+
+    def check_used(self) -> None:
+        if not self._read:
+            remedy = "Make some with `maritime-data review`, or name their folder with --store."
+            raise DataError.of(self.home, "it holds no review decisions", remedy)
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        # The default journal, unlike WAL, leaves one file and works on network drives.
+        try:
+            with closing(sqlite3.connect(self.path, BUSY_SECONDS, isolation_level=None)) as connection:
+                yield connection
+        except sqlite3.Error as error:
+            remedy = "Check that the disk is writable and has room, or restore the file."
+            raise DataError.of(self.path, f"the review store cannot be used ({error})", remedy) from error
+
+    def _version(self, connection: sqlite3.Connection) -> int:
+        (version,) = connection.execute("PRAGMA user_version").fetchone()
+        if version > SCHEMA_VERSION:
+            cause = f"schema version {version} is newer than this release reads ({SCHEMA_VERSION})"
+            raise DataError.of(self.path, cause, "Upgrade maritime-data.")
+        return int(version)
+
+    def _catch_up(self, connection: sqlite3.Connection) -> None:
+        rows = connection.execute(_SELECT, (self._read,)).fetchall() if self._version(connection) else []
+        if rows and not self._read:
+            self.ledger = Ledger()  # the first rows are the inherited ones
+        for row in rows:
+            self.ledger.add(Decision(*row))
+        self._read += len(rows)
+
+    def refresh(self) -> None:
+        """Take in what other processes have saved."""
+        if self.path.exists():
+            with self._connection() as connection:
+                self._catch_up(connection)
+
+    @contextmanager
+    def deciding(self, reviewer: str) -> Iterator[Action]:
+        """Give an action to fill, while the ledger is up to date and no one else can write.
+
+        It is on disk when the block ends.
+        """
+        if not (reviewer := reviewer.strip()):
+            raise UsageError("Give your name first: each decision is saved with it.")
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self._connection() as connection:
+            connection.execute("BEGIN IMMEDIATE")
+            if not self._version(connection):
+                connection.execute(_SCHEMA)
+                connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+                earlier = inherited(read_corrections([self._built_with, self.home]))
+                connection.executemany(_INSERT, map(msgspec.structs.astuple, earlier))
+                connection.execute("COMMIT")
+                connection.execute("BEGIN IMMEDIATE")
+            self._catch_up(connection)
+            yield (action := Action())
+            time = datetime.now(UTC).isoformat(timespec="seconds")
+            signed = (
+                msgspec.structs.replace(d, action=action.id, reviewer=reviewer, time=time) for d in action
+            )
+            connection.executemany(_INSERT, map(msgspec.structs.astuple, signed))
+            connection.execute("COMMIT")
+            self._catch_up(connection)
+        if any(decision.kind in ("donor", "horizon", "undo") for decision in action):
+            self.publish()
+
+    def undo(self, reviewer: str, action: str) -> list[Decision]:
+        """Take back one action, and return its decisions. Later ones by others on the same targets stay."""
+        self.refresh()
+        if not action or not (decisions := self.ledger.action(action)) or action in self.ledger.undone:
+            raise UsageError("There is nothing to undo.")
+        with self.deciding(reviewer) as undoing:
+            undoing.append(Decision("undo", action, "undone"))
+        return decisions
+
+    def publish(self) -> None:
+        """Bring the corrections file in line with the store, in one step."""
+        if not self._read:
+            return
+        with self._connection() as connection:
+            connection.execute("BEGIN IMMEDIATE")  # so that an older state never replaces a newer one
+            self._catch_up(connection)
+            path = self.home / CORRECTIONS
+            with (partial := path.with_suffix(".partial")).open("wb") as file:
+                file.write(msgspec.json.encode(self.ledger.corrections(), order="deterministic"))
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
