@@ -49,14 +49,10 @@ def find_marks(image: Pixels, detect: Detect | None = None) -> list[Mark]:
     found: list[tuple[Match, float, Box]] = []
     if detect is None:
         for match in search(pale):
-            if box := _in_frame([*match.outline.min(0), *match.outline.max(0)], image):
+            if box := _in_frame([*match.outline.min(0), *match.outline.max(0)], pale):
                 found.append((match, match.score, box))
     else:
-        for proposal in sorted(detect(image), key=lambda proposal: -proposal.score):
-            if box := _in_frame(proposal.box, image):
-                match = search_box(pale, box, proposal.label)
-                if not any(other.covers(match.centre) for other, _, _ in found):
-                    found.append((match, proposal.score, box))
+        found = _in_boxes(pale, detect(image))
     return [
         Mark(
             match.label,
@@ -70,6 +66,20 @@ def find_marks(image: Pixels, detect: Detect | None = None) -> list[Mark]:
     ]
 
 
-def _in_frame(corners: Iterable[float], image: Pixels) -> Box | None:
+def _in_boxes(pale: np.ndarray, proposals: Iterable[Proposal]) -> list[tuple[Match, float, Box]]:
+    """One match for each mark. Among boxes on the same mark, one in which a pattern fits comes first."""
+    matches = [
+        (search_box(pale, box, proposal.label), proposal.score, box)
+        for proposal in proposals
+        if (box := _in_frame(proposal.box, pale))
+    ]
+    kept: list[tuple[Match, float, Box]] = []
+    for match, score, box in sorted(matches, key=lambda row: (not row[0].score, -row[1])):
+        if not any(other.covers(match.centre) for other, _, _ in kept):
+            kept.append((match, score, box))
+    return sorted(kept, key=lambda row: -row[1])
+
+
+def _in_frame(corners: Iterable[float], image: np.ndarray) -> Box | None:
     x0, y0, x1, y1 = map(round, corners)
     return intersect((x0, y0, x1, y1), (0, 0, image.shape[1], image.shape[0]))

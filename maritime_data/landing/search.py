@@ -39,6 +39,7 @@ class Match:
 
     label: str
     score: float
+    """Correlation with a pattern; 0 if none fitted."""
     method: Method
     centre: np.ndarray
     outline: np.ndarray

@@ -119,3 +119,10 @@ def test_real_photographs(shared_data):
         middle, size = label.reshape(2, 2) * image.shape[1::-1]
         hits.append([(np.abs(mark.centre - middle) < size / 4).all() for mark in find_marks(image)] == [True])
     assert np.mean(hits) > 0.8
+
+
+def test_a_box_on_part_of_a_mark_yields_to_one_on_all_of_it():
+    image = slanted(on_paper(H_MARK))
+    boxes = [Proposal("H mark", (150, 100, 170, 120), 0.9), Proposal("H mark", (60, 40, 260, 220), 0.4)]
+    (mark,) = find_marks(image, lambda _: boxes)
+    assert (mark.centre_from, mark.score) == ("pattern", 0.4)
