@@ -12,6 +12,9 @@ from pathlib import Path
 import msgspec
 
 from .. import __version__
+from ..dataset.images import IMAGE_SUFFIXES
+
+_LINKABLE = tuple(IMAGE_SUFFIXES)
 
 
 def pack(value: object) -> bytes:
@@ -73,12 +76,13 @@ def walk_files(root: Path) -> Iterator[tuple[str, str]]:
 
 
 def stamp(path: Path | str | bytes) -> str:
-    """Changes whenever a file does. The time of its last status change is left out, as linking moves it."""
+    """Changes whenever a file does. An image's time of status change is left out, as linking moves it."""
     try:
         status = os.stat(path)  # noqa: PTH116 (called for every file of a source, so no Path is built)
     except OSError:
         return ""
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ino}"
+    changed = 0 if str(path).lower().endswith(_LINKABLE) else status.st_ctime_ns
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ino} {changed}"
 
 
 def stamp_tree(root: Path) -> str:

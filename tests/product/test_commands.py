@@ -20,7 +20,7 @@ ROOT = Path(__file__).parents[2]
 def demo(cli, tmp_path_factory):
     """The demo's folder and output, from a Python in which importing torch fails."""
     folder = tmp_path_factory.mktemp("demo")
-    (folder / "torch.py").write_text("raise ModuleNotFoundError(\"No module named 'torch'\", name='torch')")
+    (folder / "sitecustomize.py").write_text("import sys; sys.modules['torch'] = None")
     return folder / "out", cli("demo", folder / "out", env=os.environ | {"PYTHONPATH": str(folder)}).stdout
 
 

@@ -106,4 +106,4 @@ def test_two_runs_at_once_leave_one_whole_dataset(streets, command, tmp_path):
     lines = [command("augment", streets / "plain", tmp_path / "out", "--seed", seed) for seed in (1, 2)]
     runs = [subprocess.Popen(line, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) for line in lines]
     assert sorted(run.wait() for run in runs) in ([0, 0], [0, 1])
-    assert not md.validate_dataset(md.open_dataset(tmp_path / "out")).problems
+    assert not md.validate_dataset(md.open_dataset(tmp_path / "out")).faults

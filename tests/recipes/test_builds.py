@@ -112,7 +112,7 @@ def test_ships_pools_three_formats(shared_data, tmp_path):
     assert (
         result.classes == ["background", "ship"] and set(result.splits) == {"train", "val"} and result.pastes
     )
-    assert not md.validate_dataset(md.open_dataset(tmp_path / "out")).problems
+    assert not md.validate_dataset(md.open_dataset(tmp_path / "out")).faults
 
 
 def test_oil(shared_data, tmp_path):

@@ -1,0 +1,61 @@
+"""How time and memory grow with a COCO-like dataset, and how much of a command one process does alone.
+
+The real COCO images are linked over and over. `augment` pastes on a tenth of them, which bounds the
+disk that it needs, but surveys all of them and fills the whole donor bank.
+"""
+
+from __future__ import annotations
+
+import argparse
+import shutil
+import sys
+from pathlib import Path
+
+from .common import print_table, run, run_ours, workspace
+from .convert import CASES
+
+OPEN_ONE = "import sys, maritime_data as md; s = md.open_dataset(sys.argv[1])[-1]; s.image, s.mask"
+PARENT_CPU = """
+import atexit, time
+from maritime_data_cli.main import main
+atexit.register(lambda: print(time.process_time()))
+main()
+"""
+PASTE = ["--paste", "person", "--paste", "car", "--paste", "bottle", "--on", "background"]
+
+
+def measure(folder: Path, count: int, commands: list[str], probability: float) -> list[list[object]]:
+    src, dataset, out = folder / "src", folder / "dataset", folder / "out"
+    CASES["coco"].make(src, count)
+    lines = {
+        "convert": ["convert", src, dataset, "--images", "link"],
+        "augment": ["augment", dataset, out, *PASTE, "--probability", probability, "--images", "link"],
+        "export": ["export", dataset, out, "--format", "coco", "--images", "link"],
+        "split": ["split", dataset, out, "--images", "link"],
+        "merge": ["merge", dataset, out, "--images", "link"],
+        "stats": ["stats", dataset],
+        "validate": ["validate", dataset],
+    }
+    rows: list[list[object]] = []
+    for name in dict.fromkeys(["convert", *commands]):
+        done = run([sys.executable, "-c", PARENT_CPU, *lines[name]])
+        parent = float(done.output.split()[-1]) / done.cpu_seconds
+        rows.append([name, count, done.seconds, round(done.megabytes), f"{parent:.1%}"])
+        shutil.rmtree(out, ignore_errors=True)
+    opened = min(run([sys.executable, "-c", OPEN_ONE, dataset]) for _ in range(3))
+    rows.append(["open, and read one sample", count, opened.seconds, round(opened.megabytes), ""])
+    shutil.rmtree(folder)
+    return rows
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[11_800, 118_000])
+    parser.add_argument("--commands", nargs="*", default=["augment", "export", "merge", "stats"])
+    parser.add_argument("--probability", type=float, default=0.1, help="of pasting on an image")
+    options = parser.parse_args(argv)
+    print(f"--help: {min(run_ours('--help').seconds for _ in range(5)):.2f} s")
+    with workspace() as folder:
+        for count in options.sizes:
+            rows = measure(folder / str(count), count, options.commands, options.probability)
+            print_table(["Command", "Images", "s", "MB", "CPU in the parent"], rows)
