@@ -132,7 +132,7 @@ def make_masks(src: Path, count: int) -> None:
     link_sets(DATA / "offroad", src, count, {"masks/*.png": "masks", "images/*.jpg": "images"})
     link_file(src / "classes.txt", DATA / "offroad/classes.txt")
     names = (src / "classes.txt").read_text().splitlines()
-    meta = {"labels": names, "label_map": dict(enumerate(names))}
+    meta = {"label_map": dict(enumerate(names)), "background_label": "0"}
     meta["segmentation_colors"] = [[value] * 3 for value in range(len(names))]
     write_file(src / "dataset_meta.json", json.dumps(meta).encode())  # Datumaro's class list
 

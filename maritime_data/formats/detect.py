@@ -11,7 +11,7 @@ from ..dataset import DataError
 from ..dataset.images import IMAGE_SUFFIXES
 from ..dataset.manifest import MANIFEST
 from .masks.layout import find_masks, in_mask_folder
-from .naming import File, Partners
+from .naming import File, Partners, spread
 from .options import Format
 from .source import SourceFolder
 from .tables import is_class_file
@@ -43,10 +43,10 @@ def json_format(file: File) -> Format | None:
     return next((name for name, mark in _JSON_MARKS.items() if mark.search(ends)), None)
 
 
-def _spread(files: Sequence[File]) -> list[File]:
+def _some_of(files: Sequence[File]) -> list[File]:
     """A few files from all over a list, and the topmost ones."""
     topmost = sorted(files, key=lambda file: file.folder.count("/") + bool(file.folder))
-    return [*topmost[: _FILES_TRIED // 4], *files[:: len(files) // _FILES_TRIED + 1]]
+    return [*topmost[: _FILES_TRIED // 4], *spread(files, _FILES_TRIED)]
 
 
 def _street_format(source: SourceFolder) -> Format | None:
@@ -74,20 +74,20 @@ def detect_format(source: SourceFolder) -> Format:
         raise DataError.of(source.path, "it is a dataset folder already", "Use it as it is.")
     if found := _street_format(source):
         return found
-    in_json = set(map(json_format, _spread(source.annotations(".json"))))
+    in_json = set(map(json_format, _some_of(source.annotations(".json"))))
     for name in ("coco", "panoptic", "labelme"):
         if name in in_json:
             return name
     if any(part.startswith("SegmentationClass") for file in source.files for part in file.parts[-2:]) or any(
         b"<annotation" in ends_of(file).replace(b"<annotations", b"")
-        for file in _spread(source.annotations(".xml"))
+        for file in _some_of(source.annotations(".xml"))
     ):
         return "voc"
     partners = Partners(source.images)
     others = [file for file in source.annotations(*_FOREIGN) if not is_class_file(file)]
     paired = [file for file in others if partners.of(file)]
     texts = [file for file in paired if file.suffix == ".txt"]
-    if any(_YOLO_ROW.search(ends_of(file)) for file in _spread(texts)):
+    if any(_YOLO_ROW.search(ends_of(file)) for file in _some_of(texts)):
         return "yolo"
     pairs, images, orphans = find_masks(source)
     if pairs or (images and any(map(in_mask_folder, orphans))):

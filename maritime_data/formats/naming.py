@@ -6,12 +6,14 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..dataset import TRAIN
 from ..dataset.limits import MAX_ID_BYTES
 from ..dataset.manifest import UNSAFE_IN_NAMES
 from ..jobs import id_key
+
+Thing = TypeVar("Thing")
 
 IMAGE_WORDS = (
     "jpegimages|leftimg8bit|images?|imgs?|photos?|pictures?|pics?|frames?|rgb|inputs?|originals?|raw"
@@ -78,6 +80,11 @@ def precedence(split: str | None) -> int:
 
 def held_out(splits: Iterable[str | None]) -> str | None:
     return max(splits, key=precedence, default=None)
+
+
+def spread(things: Sequence[Thing], count: int) -> Sequence[Thing]:
+    """At most `count` things from all over a list."""
+    return things[:: len(things) // count + 1]
 
 
 class Partners:

@@ -160,10 +160,6 @@ class SourceFolder:
         self.tally["images left out, from folders without labels"] += len(rest) - len(items)
         return items
 
-    def folder_of(self, path: str) -> str:
-        """The folder of one of the source's files, from the root."""
-        return path.removeprefix(f"{self.root}/").rpartition("/")[0]
-
     def probe(self, name: str, folder: str = "", root: Path | None = None) -> File | None:
         """The image at a path that an annotation gives, taken from `folder`.
 

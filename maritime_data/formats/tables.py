@@ -23,7 +23,7 @@ from .text import clean_name, csv_rows, number, read_json, read_lines, read_yaml
 
 _TABLE_NAME = re.compile(
     r"_?(class(es|_?names|_?list|_dict)|label(s|_?names|_?map|_colou?rs)|names|categories)\.(txt|csv|tsv)"
-    r"|classes\.json|.*\.names|_darknet\.labels",
+    r"|(classes|dataset_meta)\.json|.*\.names|_darknet\.labels",
     re.IGNORECASE,
 )
 _COLUMNS = {
@@ -151,13 +151,26 @@ def _structured(names: Any, path: str) -> list[tuple[str, dict[str, str]]]:
     return [(f"class {key}", {"id": str(key), "name": name}) for key, name in pairs]
 
 
+def _from_json(content: Any, path: str) -> list[tuple[str, dict[str, str]]]:
+    """The rows of a list or mapping, which Datumaro's dataset_meta.json wraps and gives colours."""
+    if not isinstance(content, dict) or not content.keys() & {"label_map", "labels"}:
+        return _structured(content, path)
+    rows, colours = (
+        _structured(content.get("label_map") or content.get("labels"), path),
+        content.get("segmentation_colors"),
+    )
+    for (_, cells), colour in zip(rows, colours if isinstance(colours, list) else (), strict=False):
+        cells["colour"] = str(colour)
+    return rows
+
+
 def read_class_file(path: str, encoding: str | None) -> list[Named]:
     """The classes in a list, a colour table or a YOLO YAML file, each with its number."""
     suffix = PurePath(path).suffix.lower()
     if suffix in (".yaml", ".yml"):
         cells = _structured(read_yaml(path, encoding).get("names"), path)
     elif suffix == ".json":
-        cells = _structured(read_json(path, object, encoding), path)
+        cells = _from_json(read_json(path, object, encoding), path)
     else:
         cells = csv_rows(path, encoding, _COLUMNS, "name") or _listed(path, encoding)
     rows = [_row(row, position, path, place) for position, (place, row) in enumerate(cells)]

@@ -27,7 +27,7 @@ POLYGONS = "polygons"
 
 _LABEL_FILE = re.compile(r"(.+?)_(?:gt(Fine|Coarse)_(\w+)|(label|inst_label|camera))")
 _IMAGE_FILE = re.compile(r"(.+)_(?:leftImg8bit|image)")
-_TOP_FOLDER = re.compile(r"gtFine|gtCoarse|leftImg8bit|camera")
+_TOP_FOLDER = re.compile(r"gtFine|gtCoarse|imgsFine|leftImg8bit|camera")
 _OUTSIDE_SCENE = ("unlabeled", "ego vehicle", "rectification border", "out of roi")
 
 Files = dict[str, str]

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import msgspec
 
-from ...dataset import Calibration
+from ...dataset import Calibration, ClassTable
 from ..source import Scan, SourceFolder
+from ..tables import Named, given_classes, object_classes
 from ..text import read_json
 from .frames import FrameReader, find_frames
-from .labels import class_table, read_labels
+from .labels import Label, class_table, read_labels
 
 
 class _Lens(msgspec.Struct):
@@ -36,6 +37,17 @@ def _calibration(path: str, encoding: str | None) -> Calibration:
     return Calibration(lens.fx, lens.fy, lens.u0, lens.v0, mount.pitch, 0.0 - mount.roll, mount.z)
 
 
+def _own_labels(rows: list[Named], *, instances: bool) -> tuple[ClassTable, tuple[Label, ...]]:
+    """For other classes in the Cityscapes layout, as CVAT, Datumaro and `export` write them."""
+    classes, ids = object_classes(rows, None)
+    numbers = ({"id": row.value or 0, "trainId": ids[row.name]} for row in rows)
+    labels = (
+        Label(row.name, None, instances and ids[row.name] != 0, row.colour or (0, 0, 0), own)
+        for row, own in zip(rows, numbers, strict=True)
+    )
+    return classes, tuple(labels)
+
+
 def scan(source: SourceFolder) -> Scan:
     items = []
     for item, files in find_frames(source):
@@ -46,10 +58,15 @@ def scan(source: SourceFolder) -> Scan:
             item.labels, item.group = files or None, sequence if frame.isdigit() and "_" in sequence else None
             items.append(item)
     class_pngs, instance_pngs = {"labelIds": "id"}, {"instanceIds": "id"}
-    labels, numbering = read_labels(), "id" if source.options.full_ids else "trainId"
-    if numbering == "trainId":
-        class_pngs["labelTrainIds"] = instance_pngs["instanceTrainIds"] = numbering
-    classes = class_table(labels, numbering)
+    numbering = "id" if source.options.full_ids else "trainId"
+    if rows := given_classes(source, deep=False):
+        has_instance_pngs = any("instanceIds" in item.labels for item in items if item.labels)
+        classes, labels = _own_labels(rows, instances=not has_instance_pngs)
+        numbering = "trainId"
+    else:
+        classes = class_table(labels := read_labels(), numbering)
+        if numbering == "trainId":
+            class_pngs["labelTrainIds"] = instance_pngs["instanceTrainIds"] = numbering
     reader = FrameReader(
         labels, numbering, classes, class_pngs, instance_pngs, True, source.options.polygons, source.encoding
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -113,16 +113,18 @@ def _find_image(source: SourceFolder, file: File, name: str, place: str, split: 
 def document_items(source: SourceFolder, file: File, document: Document) -> Iterator[Item]:
     """An item for each image of a JSON file, whose labels are `Annotated` if the file has any."""
     split = split_of_name(file.stem) or split_of_folder(file.folder)
-    owned, seen = _by_image(source, file, document.annotations or ()), set()
+    owned, records = _by_image(source, file, document.annotations or ()), []
     for index, raw in enumerate(document.images):
         with source.collecting():
-            record = parse_json(raw, _Image, file.path, f"images[{index}]")
-            place, key = f"image {record.id}", str(record.id)
-            if key in seen:
-                cause = f"two images have the id {key}, so their annotations cannot be told apart"
-                raise DataError.of(file.path, cause, "Give each image its own id.", f"images[{index}]")
-            seen.add(key)
-            labels = Annotated(file.path, place, (record.width, record.height), owned.pop(key, []))
+            records.append(parse_json(raw, _Image, file.path, f"images[{index}]"))
+    times = Counter(str(record.id) for record in records)
+    for record in records:
+        with source.collecting():
+            place, annotations = f"image {record.id}", owned.pop(str(record.id), [])
+            if times[str(record.id)] > 1:
+                cause = f"{record.file_name[:200]!r} shares its id, so its annotations cannot be told apart"
+                raise DataError.of(file.path, cause, "Give each image its own id.", place)
+            labels = Annotated(file.path, place, (record.width, record.height), annotations)
             image = _find_image(source, file, record.file_name, place, split)
             group = None if record.video_id is None else f"video {record.video_id}"
             yield Item(image, None if document.annotations is None else labels, split, group)

@@ -4,11 +4,17 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
+from contextlib import suppress
 
+from ...dataset import DataError
 from ...dataset.images import IMAGE_SUFFIXES
-from ..naming import IMAGE_WORDS, MASK_WORDS, File, Partners
+from ..naming import IMAGE_WORDS, MASK_WORDS, File, Partners, spread
 from ..source import SourceFolder
+from .legend import MaskFile
 
+_MASKS_TRIED = 3
+_MOST_VALUES = 100
 _MASK_FOLDER = re.compile(
     rf"(^|[\W_]|train|val|test)({MASK_WORDS}|segmentationclass\w*)($|[\W_\d])", re.IGNORECASE
 )
@@ -34,6 +40,16 @@ def _stems(mask: File) -> list[str]:
     return list(dict.fromkeys([mask.stem, *bare, bare[0].rpartition(".")[0] or mask.stem]))
 
 
+def _twin_masks(files: Sequence[File]) -> set[File]:
+    """The PNGs that share a JPEG's folder and stem, if they hold too few values to be photographs."""
+    photographs = {(file.folder, file.stem) for file in files if file.suffix in (".jpg", ".jpeg")}
+    twins = [file for file in files if file.suffix == ".png" and (file.folder, file.stem) in photographs]
+    with suppress(DataError):  # converting reports a bad file
+        if any(len(MaskFile.open(file.path).present) > _MOST_VALUES for file in spread(twins, _MASKS_TRIED)):
+            return set()
+    return set(twins)
+
+
 def _separate(source: SourceFolder) -> tuple[list[File], list[File]]:
     """The images and the masks."""
     if source.options.image_folder:
@@ -41,14 +57,10 @@ def _separate(source: SourceFolder) -> tuple[list[File], list[File]]:
         return source.images, [f for f in source.files if f.suffix in IMAGE_SUFFIXES and f.path not in paths]
     masks = set(filter(in_mask_folder, source.images))
     if len(masks) in (0, len(source.images)):  # they share folders, so their names must tell
-        photographs = {(file.folder, file.stem) for file in source.images if file.suffix in (".jpg", ".jpeg")}
-        masks = {
-            file
-            for file in source.images
-            if _MASK_ENDING.search(file.stem)
-            or _MASK_START.search(file.stem)
-            or (source.options.format == "masks" and file.suffix == ".png" and file[:2] in photographs)
+        named = {
+            file for file in source.images if _MASK_ENDING.search(file.stem) or _MASK_START.search(file.stem)
         }
+        masks = named | _twin_masks(source.images)
     return [file for file in source.images if file not in masks], [
         file for file in source.images if file in masks
     ]

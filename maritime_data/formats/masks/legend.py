@@ -15,6 +15,7 @@ from ...dataset import BACKGROUND, ClassInfo, ClassMask, ClassTable, DataError
 from ...dataset.classes import IGNORE_COLOUR, Colour
 from ...dataset.images import decode_raw, read_bytes
 from ...dataset.limits import MAX_CLASSES
+from ...dataset.vocabulary import plain_name
 from ...jobs import Tally
 from ..canvas import distinct, look_up, pack_colours, runs_of
 from ..tables import Named, is_background, is_ignore
@@ -25,6 +26,8 @@ _SOLID = np.ones((7, 7), np.uint8)
 """A patch of one colour that is this large was painted: blending at an edge is narrower."""
 _JPEG_NOISE = 16
 """How far, in any channel, JPEG moves a colour away from edges."""
+_SHARED = -1
+"""In place of a class, for a colour that several have."""
 _GREY = 0x010101
 _OPPOSITE = -0.999
 """The cosine between two directions in colour space that are opposite but for rounding."""
@@ -125,7 +128,13 @@ class Legend:
         """Classes in the order of `rows`. `colours`, by value, only decorate classes that have none."""
         entries: dict[str, ClassInfo] = {}
         for position, (name, value, colour, kind) in enumerate(rows):
-            if name not in entries and not (is_ignore(name) and (position or len(rows) > 2)):
+            # At value 0, `unlabelled` is what other tables call background.
+            unlabelled = position and plain_name(name) in ("unlabeled", "unlabelled")
+            if (
+                name not in entries
+                and not unlabelled
+                and not (is_ignore(name) and (position or len(rows) > 2))
+            ):
                 shown = colour or (colours[value] if value is not None and value < len(colours) else None)
                 plain = BACKGROUND if is_background(name) and not position else name
                 entries[name] = ClassInfo.named(len(entries), plain, colour=shown, kind=kind, source_id=value)
@@ -134,10 +143,11 @@ class Legend:
         ids = [entries[row.name].id if row.name in entries else void for row in rows]
         by_value = dict.fromkeys((WHITE, MAX_CLASSES, *ignore), void)
         by_value |= {row.value: id for row, id in zip(rows, ids, strict=True) if row.value is not None}
-        by_colour = {pack(row.colour): id for row, id in zip(rows, ids, strict=True) if row.colour}
-        if by_colour:
-            by_colour = {pack(IGNORE_COLOUR): void} | by_colour
-        return cls(classes, by_value, by_colour)
+        by_colour: dict[int, int] = {}
+        for row, id in zip(rows, ids, strict=True):
+            if row.colour and by_colour.setdefault(pack(row.colour), id) != id:
+                by_colour[pack(row.colour)] = _SHARED
+        return cls(classes, by_value, by_colour and {pack(IGNORE_COLOUR): void} | by_colour)
 
     def read(self, mask: MaskFile, tally: Tally) -> ClassMask:
         if mask.coloured:
@@ -153,9 +163,9 @@ class Legend:
         if self.by_colour and not (self.indexed and numbered):
             # Tools that save a palette renumber it at will, so colours that are all in the table come first.
             if present[-1] < len(mask.palette):
-                colours = {value: pack(mask.palette[value]) for value in present}
-                if len(set(colours.values()) & self.by_colour.keys()) == len(present):
-                    return self._mapped(mask, {value: self.by_colour[c] for value, c in colours.items()})
+                ids = {value: self.by_colour.get(pack(mask.palette[value]), _SHARED) for value in present}
+                if len(set(ids.values()) - {_SHARED}) == len(present):
+                    return self._mapped(mask, ids)
             elif self._is_shaded(mask, numbered):
                 return self._from_colours(mask.as_colours(), tally)
         if numbered:
@@ -186,6 +196,9 @@ class Legend:
             raise DataError.of(mask.path, "it holds colours, but the classes have none", COLOUR_TABLE_REMEDY)
         table = self._near(mask.present) if mask.lossy else self.by_colour
         known = {colour: table[colour] for colour in mask.present if colour in table}
+        if shared := [colour for colour, id in known.items() if id == _SHARED]:
+            cause = f"several classes have the same colour, {unpack(shared[0])}"
+            raise DataError.of(mask.path, cause, "Keep one of them in the colour table, or use index masks.")
         if len(known) < len(mask.present):
             if painted := mask.solid - known.keys():
                 cause = f"the colour {unpack(min(painted))} fills a region, but no class has it"

@@ -11,14 +11,15 @@ from ...dataset import BACKGROUND, DataError
 from ...dataset.classes import Colour
 from ...dataset.limits import MAX_CLASSES
 from ...jobs import Tally
-from ..canvas import Canvas
-from ..naming import File, split_of_folder
+from ..canvas import Canvas, distinct
+from ..naming import File, split_of_folder, spread
 from ..source import Item, Scan, SourceFolder
 from ..split_lists import apply_split_lists
 from ..tables import Named, Preset, given_classes, is_background, presets
 from .layout import find_masks
 from .legend import COLOUR_TABLE_REMEDY, WHITE, Legend, MaskFile, is_mix, pack, unpack
 
+_MASKS_TRIED = 8
 _MOST_COLOURS = 255
 _MARGIN = 32
 """Grey values nearer than this to black or white may be noise, or class numbers."""
@@ -111,11 +112,28 @@ def _preset(source: SourceFolder, masks: Sequence[File]) -> Preset | None:
     return None
 
 
+def _explains(legend: Legend, masks: Sequence[File]) -> bool:
+    """Whether some of the masks, between them, read without fault and show several classes."""
+    seen = set[int]()
+    for file in spread(masks, _MASKS_TRIED):
+        try:
+            mask = MaskFile.open(file.path)
+        except DataError:
+            continue  # a damaged file says nothing either way
+        try:
+            seen.update(distinct(legend.read(mask, Tally())))
+        except DataError:
+            return False
+    return len(seen - {legend.classes.ignore_index}) > 1
+
+
 def _legend(source: SourceFolder, masks: Sequence[File], preset: Preset | None) -> Legend:
     rows = given_classes(source)
     if preset and (not rows or len(rows) == len(preset.classes)):
-        source.tally["masks read by a preset's table"] += 0 if rows else len(masks)
-        return Legend.of(rows or preset.rows(), preset.ignore, preset.colours)
+        legend = Legend.of(rows or preset.rows(), preset.ignore, preset.colours)
+        if source.options.preset or _explains(legend, masks):
+            source.tally["masks read by a preset's table"] += 0 if rows else len(masks)
+            return legend
     if not rows or (len(rows) <= 2 and not rows[-1].colour):
         return _surveyed_legend(source, masks, rows)
     if len(rows) == 1 and rows[0].colour != (0, 0, 0):

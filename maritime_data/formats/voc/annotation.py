@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from dataclasses import dataclass
 from typing import NamedTuple
 from xml.etree import ElementTree
 
@@ -33,6 +34,17 @@ class Annotation(NamedTuple):
     objects: list[Boxed]
     official: bool
     """Whether it says that it is part of Pascal VOC itself, where all 20 classes are labelled."""
+
+
+@dataclass
+class LabelFiles:
+    """Whichever of its label files one image has."""
+
+    xml: File | None = None
+    annotation: Annotation | None = None
+    """The content of the XML file."""
+    classes: File | None = None
+    objects: File | None = None
 
 
 def _object(element: ElementTree.Element, path: str, place: str) -> Boxed:

@@ -3,26 +3,21 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
-from importlib.resources import files
 
-import msgspec
 import numpy as np
 
 from ...dataset import Box, DataError
 from ...dataset.boxes import enclose, intersect, tighten, window
-from ...dataset.classes import voc_colour
 from ...jobs import Tally
 from ..canvas import Canvas, cut_out, read_values, value_boxes
-from ..masks.legend import Legend, MaskFile, pack
-from ..masks.read import binary_legend, survey_masks
+from ..masks.legend import Legend, MaskFile
 from ..naming import File, Partners, split_of_folder
 from ..source import Item, Scan, SourceFolder
 from ..split_lists import apply_split_lists
-from ..tables import Named, given_classes, is_background, object_classes, presets, read_class_file, with_found
-from .annotation import Annotation, Boxed, read_annotation
+from .annotation import Boxed, LabelFiles, read_annotation
+from .classes import choose_classes
 
 _MASK_FOLDERS = {
     "SegmentationClassAug": "classes",
@@ -32,18 +27,6 @@ _MASK_FOLDERS = {
     "SegmentationObject": "objects",
 }
 """Where an image has masks in several, the later folder wins."""
-_MASKS_TRIED = 8
-
-
-class _Labels(msgspec.Struct, array_like=True):
-    xml: str = ""
-    annotation: Annotation | None = None
-    classes: str = ""
-    objects: str = ""
-
-
-def voc_classes() -> list[Named]:
-    return read_class_file(str(files(__package__) / "labels.csv"), None)
 
 
 def _overlap(a: Box, b: Box) -> float:
@@ -59,9 +42,10 @@ class _Reader:
     class_ids: dict[str, int]
 
     def __call__(self, item: Item, tally: Tally) -> Canvas:
-        labels: _Labels = item.labels
-        mask = MaskFile.open(labels.classes) if labels.classes else None
-        file, size = labels.xml, labels.annotation.size if labels.annotation else (0, 0)
+        labels: LabelFiles = item.labels
+        mask = MaskFile.open(labels.classes.path) if labels.classes else None
+        file = (labels.xml or item.image).path
+        size = labels.annotation.size if labels.annotation else (0, 0)
         if mask and not all(size):
             file, size = mask.path, mask.values.shape[::-1]
         canvas = Canvas(item.image.path, self.legend.classes, tally, file, size)
@@ -71,7 +55,7 @@ class _Reader:
             canvas.check_fits(mask.values, mask.path)
             canvas.mask = self.legend.read(mask, tally)
         if labels.objects:
-            self._add_instances(canvas, labels.objects, boxes, has_classes=mask is not None)
+            self._add_instances(canvas, labels.objects.path, boxes, has_classes=mask is not None)
         elif mask:
             self._add_lone_objects(canvas, boxes)
         for number, (entry, box) in boxes.items():
@@ -142,63 +126,12 @@ class _Reader:
                 del boxes[number]
 
 
-def _rows(source: SourceFolder, labels: list[_Labels]) -> tuple[list[Named], set[str] | None]:
-    """The classes with their mask values, and those that are labelled if not all are."""
-    annotations = [entry.annotation for entry in labels if entry.annotation]
-    found = {item.name for annotation in annotations for item in annotation.objects}
-    mask = next((entry.classes for entry in labels if entry.classes), None)
-    listed = given_classes(source, deep=mask is not None)
-    if not listed and source.options.preset:
-        listed = presets()[source.options.preset].rows()
-    if listed:
-        if not is_background(listed[0].name) and listed[0].value == 0 and not mask:
-            listed = [row._replace(value=None) for row in listed]
-        return with_found(listed, found, source), None
-    standard = voc_classes()
-    foreign = found - {row.name for row in standard}
-    official = any(annotation.official for annotation in annotations)
-    if official or not foreign or (mask and foreign != found):
-        return with_found(standard, found, source), None if official or mask else found
-    if mask and len(found) > 1:
-        remedy = "List the classes in the order of their mask values, background first, with --classes."
-        raise DataError.of(mask, "the classes are not VOC's, so nothing says what its values mean", remedy)
-    return [Named(name, 1 if mask else None) for name in sorted(found)], None
-
-
-def _legend(rows: list[Named]) -> tuple[Legend, dict[str, int]]:
-    if rows and rows[0].value == 0 and not is_background(rows[0].name):  # a list that leaves background out
-        rows = [row if row.value is None else row._replace(value=row.value + 1) for row in rows]
-    classes, ids = object_classes(rows, "thing")
-    by_value = {0: 0, 255: classes.ignore_index, 65535: classes.ignore_index}
-    by_value |= {row.value: ids[row.name] for row in rows if row.value is not None}
-    colours = {voc_colour(value): id for value, id in by_value.items() if value < 256}
-    colours |= {row.colour: ids[row.name] for row in rows if row.colour}
-    return Legend(classes, by_value, {pack(colour): id for colour, id in colours.items()}, indexed=True), ids
-
-
-def _black_and_white(source: SourceFolder, labels: list[_Labels]) -> tuple[Legend, dict[str, int]] | None:
-    """The legend of a one-class set in VOC's layout whose masks use 255 for that class, not for void."""
-    masks = [File("", "", "", entry.classes) for entry in labels if entry.classes]
-    names = {item.name for entry in labels if entry.annotation for item in entry.annotation.objects}
-    sample = masks[:: len(masks) // _MASKS_TRIED + 1]
-    if not masks or len(names) > 1 or not survey_masks(source, sample).binary:
-        return None
-    with suppress(DataError):
-        if MaskFile.open(masks[0].path).palette:
-            return None
-    listed = [row.name for row in given_classes(source) or ()]
-    if len(listed) > 2 or not survey_masks(source, masks).binary:
-        return None
-    legend = binary_legend(source, listed or list(names), len(masks))
-    return legend, dict.fromkeys(names, 1)
-
-
-def _gather(source: SourceFolder) -> tuple[dict[File, _Labels], list[File], list[File]]:
+def _gather(source: SourceFolder) -> tuple[dict[File, LabelFiles], list[File], list[File]]:
     """The labels of each image that has any, all the images, and the XML files that could not be used."""
     images = [
         file for file in source.images if not any(part.startswith("Segmentation") for part in file.parts)
     ]
-    partners, labels = Partners(images), defaultdict[File, _Labels](_Labels)
+    partners, labels = Partners(images), defaultdict[File, LabelFiles](LabelFiles)
     failed = dict.fromkeys(source.annotations(".xml"))
     for file, annotation in source.survey(partial(read_annotation, source.encoding), list(failed)):
         if annotation is None:
@@ -213,15 +146,15 @@ def _gather(source: SourceFolder) -> tuple[dict[File, _Labels], list[File], list
                 if len(found) == 1
                 else source.search(name, file.path, "", split_of_folder(file.folder))
             )
-            if labels[image].xml:
-                raise DataError.of(file.path, f"{labels[image].xml} is for the same image", "Remove one.")
-            labels[image].xml, labels[image].annotation = file.path, annotation
+            if earlier := labels[image].xml:
+                raise DataError.of(file.path, f"{earlier.name} is for the same image", "Remove one.")
+            labels[image].xml, labels[image].annotation = file, annotation
             del failed[file]
     pngs = source.annotations(".png")
     for folder, kind in _MASK_FOLDERS.items():
         for file in (file for file in pngs if folder in file.parts):
             if found := partners.of(file):
-                setattr(labels[found[0]], kind, file.path)
+                setattr(labels[found[0]], kind, file)
             else:
                 source.report_orphan(file)
     return labels, images, list(failed)
@@ -231,16 +164,11 @@ def scan(source: SourceFolder) -> Scan:
     labels, images, failed = _gather(source)
     broken = {file.stem for file in failed}
     items = [
-        Item(image, entry, split_of_folder(source.folder_of(entry.xml)))
+        Item(image, entry, split_of_folder(entry.xml.folder) if entry.xml else None)
         for image, entry in sorted(labels.items())
         if entry.xml or image.stem not in broken
     ]
-    labelled = None
-    if not (chosen := _black_and_white(source, list(labels.values()))):
-        rows, labelled = _rows(source, list(labels.values()))
-        chosen = _legend(rows)
-    legend, ids = chosen
+    legend, ids, labelled = choose_classes(source, list(labels.values()))
     items += source.unlabelled_beside(items, failed, images)
     apply_split_lists(source, items)
-    names = None if labelled is None else [name for name in legend.classes.names[1:] if name in labelled]
-    return Scan(legend.classes, items, _Reader(legend, ids), names)
+    return Scan(legend.classes, items, _Reader(legend, ids), labelled)
