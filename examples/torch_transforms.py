@@ -1,4 +1,4 @@
-"""Pasting in your own Dataset, before torchvision's v2 transforms: `python examples/torch_transforms.py DATASET`."""
+"""Pasting before torchvision's v2 transforms: `python examples/torch_transforms.py DATASET`."""
 
 import sys
 from pathlib import Path

@@ -32,7 +32,7 @@ from .trainer import WeightsError, new_network
 SEEDS = 3
 STEPS_PER_IMAGE, MIN_STEPS = 5, 120
 """The default length of a run, up to that of its preset."""
-TIMED_STEPS = 4
+TIMED_STEPS = 5
 
 Notice = Callable[[str], None]
 
@@ -228,7 +228,7 @@ class _Work:
                 else predictor.detect(image, SCORING_THRESHOLD)
             )
         scoring = (time.perf_counter() - ends[-1]) * len(run.scoring)
-        return float(np.diff(ends).min()) * (run.settings.steps or 0) + scoring
+        return float(np.diff(ends).mean()) * (run.settings.steps or 0) + scoring
 
 
 def _prepare(runs: Mapping[Key, Run]) -> _Work:

@@ -20,7 +20,7 @@ from ..models import IGNORE, MEAN, STD
 from ..models.base import Task
 from .crops import jitter_colours, random_crop
 from .labels import is_excused, output_classes, renumbering, training_part, unlabelled_outputs, usable
-from .settings import Views
+from .settings import Settings, Views
 
 CACHE_BYTES = 1 << 30
 """Decoded samples that a loader keeps, over all of its workers."""
@@ -101,10 +101,11 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
         self._rank, self._ranks = (distributed.get_rank(), distributed.get_world_size()) if joined else (0, 1)
         self._held: dict[int, _Held] = {}
         self._held_bytes = 0
-        self._latest: tuple[tuple[int, int], Sample, _Held] | None = None
+        self._frames: dict[tuple[int, int], tuple[_Held, Sample]] = {}
+        self._frames_kept = views.batch if isinstance(views, Settings) and views.crops > 1 else 0
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_held": {}, "_held_bytes": 0, "_latest": None}
+        return self.__dict__ | {"_held": {}, "_held_bytes": 0, "_frames": {}}
 
     def __len__(self) -> int:
         return len(self._indices)
@@ -159,8 +160,9 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
     def _hold(self, index: int) -> _Held:
         if index in self._held:
             return self._held[index]
-        if self._latest and self._latest[0][0] == index:
-            return self._latest[2]
+        for (number, _), (held, _) in self._frames.items():
+            if number == index:
+                return held
         sample = self.dataset[int(self._indices[index])]
         boxes = [item.box for item in real_objects(sample, self.dataset.classes)] if self.views.focus else []
         held = _Held(sample, boxes, unlabelled_outputs(self.dataset, sample, self.classes))
@@ -184,9 +186,13 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
 
     def _crop(self, held: _Held, draw: Draw, rng: np.random.Generator) -> Sample:
         views, stretch = self.views, 1.0
-        if self._latest is None or self._latest[0] != draw[:2]:
-            self._latest = (draw.sample, draw.epoch), self._frame(held.sample, draw.epoch), held
-        sample = self._latest[1]
+        key = draw.sample, draw.epoch
+        _, sample = self._frames[key] = self._frames.pop(key, None) or (
+            held,
+            self._frame(held.sample, draw.epoch),
+        )
+        if len(self._frames) > self._frames_kept:
+            del self._frames[next(iter(self._frames))]
         if self.task == "segment":
             sample = sample.replace(objects=(), mask=sample.mask, image=sample.image)  # decoded once
         focused, which = rng.random(2)

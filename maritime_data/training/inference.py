@@ -29,6 +29,8 @@ OVERLAP = 0.25
 """Share of a tile that its neighbour repeats. Any smaller object is whole in some tile."""
 SMALLEST_SEEN = 16
 """Pixels of input below which a detector is not relied on, where a finer pass can be had."""
+SHRUNK = 0.5
+"""A scale below which that finer pass is made."""
 EDGE = 2
 MERGE_IOU = 0.5
 MIN_TILE = 64
@@ -105,13 +107,13 @@ class Predictor(msgspec.Struct):
     def detect(self, image: Pixels, threshold: float = 0.25) -> Detections:
         """The boxes in an (H, W, 3) uint8 RGB image that score at least `threshold`, on the CPU.
 
-        If training shrank its images, a pass at full size adds the objects that shrinking would lose. If
+        If training shrank its images much, a pass at full size adds the objects that shrinking would lose. If
         tiles are needed, a pass over the shrunken whole adds those that are too large for any tile.
         """
         height, width = image.shape[:2]
         scale, whole = self.views.scale_for(width, height), self.tile / max(width, height)
         passes = [(scale, 0.0, math.inf)]
-        if scale < 1:
+        if scale < SHRUNK:
             passes.append((1.0, 0.0, SMALLEST_SEEN / scale))
         if whole < scale:
             passes.append((whole, OVERLAP * self.tile / scale / 2, math.inf))

@@ -77,7 +77,7 @@ def _pilot_counts(truth: np.ndarray, predicted: np.ndarray, classes: ClassTable)
     return {
         "obstacles": _obstacles(truth, water, warned, classes),
         "alarms": np.array([alarms, 1]),
-        "edge": _water_edge(water, np.isin(predicted, water_ids)),
+        "edge": _water_edge(water, np.isin(predicted, water_ids), truth >= 0),
     }
 
 
@@ -117,12 +117,13 @@ def _far_edge(water: BoolMask) -> np.ndarray:
     return cv2.fillConvexPoly(np.zeros(water.shape, np.uint8), hull, 1).argmax(axis=0)
 
 
-def _water_edge(water: BoolMask, said: BoolMask) -> np.ndarray:
-    """Summed rows from the water's top to the nearest predicted top in each column, and the columns."""
+def _water_edge(water: BoolMask, said: BoolMask, known: BoolMask) -> np.ndarray:
+    """Summed labelled rows from each column's top of water to the nearest predicted top; and the columns."""
     top = water.argmax(axis=0)
     columns = top > 0
     starts = np.diff(said[:, columns].view(np.int8), axis=0, prepend=0) > 0
-    gaps = np.abs(np.arange(len(water))[:, None] - top[columns])
+    above = known[:, columns].cumsum(axis=0, dtype=np.int32) - known[:, columns]
+    gaps = np.abs(above - np.take_along_axis(above, top[None, columns], axis=0))
     errors = np.where(starts, gaps, len(water)).min(axis=0)
     errors = np.where(starts.any(axis=0), errors, len(water) - top[columns])
     return np.array([errors.sum(), np.count_nonzero(columns)])

@@ -30,9 +30,15 @@ class Order:
     """
 
     def __init__(
-        self, data: TrainingSet, settings: Settings, oversample: float = 0.0, labels: Collection[str] = ()
+        self,
+        data: TrainingSet,
+        settings: Settings,
+        oversample: float = 0.0,
+        labels: Collection[str] = (),
+        first_epoch: int = 0,
     ) -> None:
         self.count, self.settings, self.oversample = len(data), settings, oversample
+        self.first_epoch = first_epoch
         found: dict[str, list[tuple[int, Box]]] = {}
         for index in range(len(data) if oversample else 0):
             for item in real_objects(data.original(index), data.dataset.classes):
@@ -41,18 +47,19 @@ class Order:
         self.objects = list(found.values())
 
     def batch(self, step: int, mixed: bool = True, rank: int = 0, ranks: int = 1) -> list[Draw]:
-        first, size = (step * ranks + rank) * self.settings.batch, self._size(step)
-        draws = map(self._draw, range(first, first + self.settings.batch))
+        """One process's draws. Successive steps cut their `crops` from the same frames."""
+        turn, crop = divmod(step, self.settings.crops)
+        first, size = (turn * ranks + rank) * self.settings.batch, self._size(step)
+        draws = (self._draw(visit, crop) for visit in range(first, first + self.settings.batch))
         return [draw._replace(size=size, mixed=mixed) for draw in draws]
 
-    def _draw(self, position: int) -> Draw:
-        seed = self.settings.seed
-        visit, crop = divmod(position, self.settings.crops)
-        epoch, place = divmod(visit, self.count)
-        if self.objects and (rng := generator(seed, "oversample", position)).random() < self.oversample:
+    def _draw(self, visit: int, crop: int) -> Draw:
+        seed, crops = self.settings.seed, self.settings.crops
+        epoch, place = divmod(self.first_epoch * self.count + visit, self.count)
+        if self.objects and (rng := generator(seed, "oversample", visit, crop)).random() < self.oversample:
             of_class = self.objects[rng.integers(len(self.objects))]
             index, box = of_class[rng.integers(len(of_class))]
-            return Draw(index, epoch, self.settings.crops + position, over=box)
+            return Draw(index, epoch, (visit + 1) * crops + crop, over=box)
         return Draw(int(_shuffled(seed, epoch, self.count)[place]), epoch, crop)
 
     def _size(self, step: int) -> tuple[int, int] | None:

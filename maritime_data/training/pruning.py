@@ -18,6 +18,8 @@ from .runs import Trained, session, settings_of
 from .settings import Settings
 
 DEFAULT_RATIO = 0.75
+EPOCHS_APART = 1_000_000
+"""Each stage counts its epochs from another start, so that none repeats the examples of an earlier one."""
 SHARE_SPARSE, SHARE_LAST = 0.3, 0.4
 """Of the run: before the first cut, and after the last. The rounds between share the rest."""
 
@@ -108,22 +110,19 @@ def prune(
     ) as run:
         steps = settings.total_steps(len(run.data), run.hardware.ranks)
 
-        def stage(number: int, share: float, sparsity: float) -> Settings:
+        def stage(share: float, sparsity: float) -> Settings:
             return settings.replace(
                 steps=steps and max(1, round(share * steps)),
                 minutes=settings.minutes and share * settings.minutes,
                 sparsity=sparsity,
-                seed=settings.seed + 1 + number,
             )
 
         before = run.evaluate(model, settings)
         between = (1 - SHARE_SPARSE - SHARE_LAST) / max(1, plan.rounds - 1)
         last = SHARE_LAST if plan.rounds > 1 else 1 - SHARE_SPARSE
-        history = run.fit(model, stage(0, SHARE_SPARSE, plan.sparsity), "sparsity")
+        history = run.fit(model, stage(SHARE_SPARSE, plan.sparsity), "sparsity", EPOCHS_APART)
         for number in range(1, plan.rounds + 1):
             model = run.hardware.agree(plan.cut(model.cpu(), settings.size[::-1], plan.rounds - number + 1))
-            tuning = (
-                stage(number, last, 0.0) if number == plan.rounds else stage(number, between, plan.sparsity)
-            )
-            history = history.then(run.fit(model, tuning, f"round {number}"))
+            tuning = stage(last, 0.0) if number == plan.rounds else stage(between, plan.sparsity)
+            history = history.then(run.fit(model, tuning, f"round {number}", (1 + number) * EPOCHS_APART))
         return Pruned(before, run.finish(model, settings, history))

@@ -24,6 +24,7 @@ from .hardware import Hardware, joined
 from .inference import Predictor, saved_settings
 from .labels import natural_task, training_part, usable
 from .leaks import refuse_leaks
+from .order import Order
 from .plots import draw_curves
 from .scores import require_shared_classes, score
 from .settings import Settings, preset
@@ -87,7 +88,7 @@ class Session:
     workers: int | None
     progress: Progress | None
 
-    def fit(self, model: Network, settings: Settings, label: str) -> History:
+    def fit(self, model: Network, settings: Settings, label: str, first_epoch: int = 0) -> History:
         """Train in place, or pick up where the part of the work with this label was killed."""
 
         def validate(network: Network) -> float:
@@ -100,6 +101,7 @@ class Session:
             self.data,
             settings,
             self.hardware,
+            order=Order(self.data, settings, first_epoch=first_epoch),
             state=self.stage.scratch / f"{label}.state" if self.stage else None,
             validate=validate if self.stage and self.validation else None,
             workers=self._workers(),

@@ -74,7 +74,7 @@ class Settings(Views, frozen=True, kw_only=True, forbid_unknown_fields=True):
     batch: Count = 6
     """Crops in each step of each process."""
     crops: Count = 1
-    """Crops cut from an image each time that it is loaded and pasted on."""
+    """Successive steps that cut crops from a frame once it is loaded and pasted on."""
     multi_scale: Annotated[float, Meta(ge=0, le=0.75)] = 0.0
     """Every ten steps, the size of the input changes by up to this share."""
     plain_end: Share = 0.0

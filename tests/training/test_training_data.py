@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
@@ -96,11 +98,20 @@ def test_ignore_unlabelled_classes_and_donors(harbour, rebuilt):
 
 
 def test_an_epoch_visits_each_sample_once_across_ranks(harbour, tiny):
-    order = Order(TrainingSet(harbour), tiny.replace(batch=3, multi_scale=0.5))
-    draws = [draw for step in range(3) for rank in range(2) for draw in order.batch(step, True, rank, 2)]
-    assert sorted(draw[:2] for draw in draws) == [(index, epoch) for index in range(9) for epoch in range(2)]
+    order = Order(TrainingSet(harbour), tiny.replace(batch=3, multi_scale=0.5, crops=2))
+    draws = [draw for step in range(6) for rank in range(2) for draw in order.batch(step, True, rank, 2)]
+    assert sorted(draw[:3] for draw in draws) == list(product(range(9), range(2), range(2)))
     assert len({draw.size for draw in draws}) == 1
     assert len({order.batch(step)[0].size for step in range(0, 100, 10)}) > 1
+
+
+def test_a_frame_is_pasted_once_for_all_its_crops(harbour, paste, tiny, monkeypatch):
+    settings, calls, plan = tiny.replace(crops=3), [], paste.plan
+    monkeypatch.setattr(paste, "plan", lambda *arguments: calls.append(1) or plan(*arguments))
+    data = TrainingSet(harbour, paste, views=settings)
+    order = Order(data, settings)
+    crops = {data[draw][0].numpy().tobytes() for step in range(6) for draw in order.batch(step)}
+    assert (len(crops), len(calls)) == (24, 8)
 
 
 def test_oversampling_replaces_some_draws_with_real_objects(harbour, tiny):

@@ -69,10 +69,12 @@ def test_obstacles_by_size_and_range_without_bow_or_mast_scraps():
     assert overall["false alarms per frame"] == 1
 
 
-@pytest.mark.parametrize(("top", "error"), [(80, 0), (83, 3), (75, 5), (200, 120)])
+@pytest.mark.parametrize(("top", "error"), [(80, 0), (83, 3), (79, 0), (75, 3), (200, 120)])
 def test_water_edge_error(top, error):
     predicted = np.where(np.arange(200)[:, None] < top, SKY, np.full((200, 200), WATER))
-    assert mask_figures([sea()], [predicted], SEA)[0]["water-edge error (px)"] == error
+    truth = sea()
+    truth[78:80] = -100
+    assert mask_figures([truth], [predicted], SEA)[0]["water-edge error (px)"] == error
 
 
 def random_frames(seed):
