@@ -96,7 +96,7 @@ def roll_of(perspective: Perspective) -> float:
 
 
 def within_budget(figures: np.ndarray, shares: int, rng: np.random.Generator) -> np.ndarray:
-    """As many figures as one of `shares` equal parts of the bank holds, from a random choice of whole images."""
+    """As many figures as one of `shares` equal parts of the bank holds, from images in random order."""
     if not len(figures):
         return figures
     ranks = rng.permutation(int(figures["sample"].max()) + 1)

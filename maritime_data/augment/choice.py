@@ -167,7 +167,7 @@ def _held_out_hashes(dataset: Dataset) -> set[str]:
 
 
 def _corrected_figures(lender: Lender, corrections: Corrections, held_out: set[str]) -> np.ndarray:
-    """A lender's figures, with reviewers' horizons. Banned ones and copies of held-out images are not whole."""
+    """A lender's figures with reviewers' horizons. Banned and held-out ones do not count as whole."""
     figures, banned = (
         np.array(lender.figures(), FIGURE),
         {key.partition(":")[0] for key in corrections.banned},

@@ -77,7 +77,7 @@ def _numbered(objects: Sequence[Object]) -> list[Object]:
 
 
 def _trusted_mask(sample: Sample, first: Sample, classes: ClassTable) -> np.ndarray:
-    """The result counts as the first sample's source, for which another source's background says too little."""
+    """The result counts as the first sample's source, so another source's background is ignore."""
     if sample.source == first.source or not classes.has_background:
         return sample.mask
     return np.where(sample.mask == 0, classes.dtype(classes.ignore_index), sample.mask)
@@ -122,5 +122,5 @@ def mixup(first: Sample, second: Sample, classes: ClassTable, rng: np.random.Gen
     a, b = first.mask, other.mask
     mask = np.where(a == b, a, classes.dtype(classes.ignore_index))
     if classes.has_background:
-        mask = np.where(b == 0, a, np.where(a == 0, b, mask))
+        mask = np.where(a == 0, _trusted_mask(other, first, classes), np.where(b == 0, a, mask))
     return _derived(first, image, mask, _numbered([*first.objects, *other.objects]))

@@ -23,6 +23,7 @@ from ..dataset import (
     Sample,
     UsageError,
 )
+from ..dataset.regions import class_areas
 from ..dataset.seeds import generator
 from ..geometry import Mode, gather
 from ..jobs import Runner
@@ -34,7 +35,7 @@ from .plan import Planner
 from .render import render
 from .settings import MAX_COUNT, PasteSettings, Share, checked
 from .site import Site, find_waters, water_of
-from .survey import observe, with_regions
+from .survey import observe, pixels_key, sample_key, with_regions
 
 
 class Pasted(msgspec.Struct, frozen=True):
@@ -47,7 +48,8 @@ class Pasted(msgspec.Struct, frozen=True):
     """Of all pastes, before images turn any down."""
 
     def __str__(self) -> str:
-        return f"{self.label} on {', '.join(self.on) or 'water, of which none was found'}: {self.donors:,} donors, {self.share:.0%} of draws"
+        on = ", ".join(self.on) or "water, of which none was found"
+        return f"{self.label} on {on}: {self.donors:,} donors, {self.share:.0%} of draws"
 
 
 def _names(names: str | Iterable[str] | None) -> list[str]:
@@ -92,6 +94,7 @@ class CopyPaste:
         settings, runner = checked(settings or PasteSettings(), PasteSettings, "settings"), runner or Runner()
         paste, on = _names(paste), _names(on)
         self.corrections = read_corrections([dataset.root, *map(Path, corrections)])
+        self._train = train_view(dataset)
         self._choice = choice = choose(
             dataset,
             paste,
@@ -125,7 +128,7 @@ class CopyPaste:
         self._waters = None
         if self._afloat and self._dry:
             self._waters = find_waters(
-                train_view(dataset), choice.classes, choice.survey, self._afloat, self._dry, runner
+                self._train, choice.classes, choice.survey, self._afloat, self._dry, runner
             )
 
     @property
@@ -180,10 +183,18 @@ class CopyPaste:
         return render(sample, pastes, cutouts, self.classes)
 
     def plan(self, sample: Sample, epoch: int = 0) -> tuple[Sample, list[Paste], dict[int, Cutout]]:
-        """What `render` needs: the sample with its regions and perspective, the pastes, and their cut-outs."""
+        """What `render` needs: the sample with its regions and perspective, pastes, and cut-outs."""
+        stored = isinstance(sample.mask_from, Path)
+        return self._plan(
+            sample, self._choice.survey.number_of(sample_key(sample)) if stored else None, epoch
+        )
+
+    def _plan(
+        self, sample: Sample, number: int | None, epoch: int
+    ) -> tuple[Sample, list[Paste], dict[int, Cutout]]:
         if sample.split != TRAIN or sample.labels == "none":
             return sample, [], {}
-        rng, site = generator(self.seed, int(epoch), sample.id), self._site(sample)
+        rng, site = generator(self.seed, int(epoch), sample.id), self._site(sample, number)
         wanted = self.count if rng.random() < self.probability else 0
         pastes, cutouts = self._planner.plan(site, wanted, rng)
         notes = []
@@ -202,21 +213,28 @@ class CopyPaste:
         key: int | str,
         epoch: int = 0,
     ) -> Sample:
-        """Paste on a training image that did not come from the dataset's folder.
+        """Paste on a training image that your own loader has read.
 
         `image` is (H, W, 3) uint8 RGB and `mask` is (H, W) ids of `classes`. `key` is anything that
-        names the image, such as its index. The result's mask has the type of the one given.
+        names the image, such as its index. The result's mask has the type of the one given. Call it
+        before cropping or flipping: an image of the dataset is then recognised, and brings its objects
+        and cached geometry. Any other is surveyed at each call.
         """
-        image, ids = np.asarray(image), np.asarray(mask)
-        stray = (ids < 0) | ((ids >= len(self.classes)) & (ids != self.classes.ignore_index))
-        if ids.dtype.kind not in "iub" or stray.any():
-            bounds = f"0 to {len(self.classes) - 1}, or {self.classes.ignore_index} for ignore"
+        image, given, classes = np.ascontiguousarray(image), np.asarray(mask), self.classes
+        ids = given.astype(classes.dtype, copy=False)
+        sample = Sample.create(image, ids, objects, id=str(key))
+        number = None if sample.objects else self._choice.survey.number_of(pixels_key(image, ids))
+        known = number is not None and number < len(self._train)
+        stray = not known and class_areas(ids, classes)[len(classes) : -1].any()
+        if stray or not (ids is given or np.array_equal(ids, given)):
+            bounds = f"0 to {len(classes) - 1}, or {classes.ignore_index} for ignore"
             raise UsageError(f"The mask must hold whole class ids: {bounds}.")
-        sample = Sample.create(
-            np.ascontiguousarray(image), ids.astype(self.classes.dtype), objects, id=str(key)
-        )
-        result = self(sample, epoch)
-        return result.replace(mask=result.mask.astype(ids.dtype, copy=False))
+        if known and number is not None and not (stored := self._train[number]).pastes:
+            sample = stored.replace(id=sample.id, image_from=image, mask_from=ids)
+            result = render(*self._plan(sample, number, epoch), classes)
+        else:
+            result = self(sample, epoch)
+        return result.replace(mask=result.mask.astype(given.dtype, copy=False))
 
     def _fallback(self, site: Site) -> str:
         if self.perspective == "lines":
@@ -227,10 +245,9 @@ class CopyPaste:
             )
         return "perspective unknown: donors keep their row and size"
 
-    def _site(self, sample: Sample) -> Site:
-        """What the survey knows of a sample, or the same found afresh for one that it has not seen as it is now."""
+    def _site(self, sample: Sample, number: int | None) -> Site:
+        """What the survey knows of a sample, or the same found afresh for one that is new or changed."""
         survey, classes = self._choice.survey, self.classes
-        number = survey.number_of(sample) if isinstance(sample.mask_from, Path) else None
         water, fills = None, {}
         if number is None:
             bare, stances = observe(sample, classes)

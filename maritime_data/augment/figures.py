@@ -115,8 +115,8 @@ def cut_out(sample: Sample, members: Sequence[Object]) -> Cutout:
 
 
 def tidy(pixels: Pixels, parts: np.ndarray) -> Cutout:
-    """Bound a cut-out's size, and spread its colours outwards so that no old background bleeds into its edge."""
-    inside = (parts > 0).astype(np.float32)
+    """Bound a cut-out's size, and spread its colours outwards so that no old background bleeds in."""
+    inside: np.ndarray = (parts > 0).astype(np.float32)
     weighted = cv2.multiply(pixels, cv2.merge([inside] * 3), dtype=cv2.CV_32F)
     if (zoom := (MAX_CUTOUT_PIXELS / parts.size) ** 0.5) < 1:
         size = max(1, round(parts.shape[1] * zoom)), max(1, round(parts.shape[0] * zoom))

@@ -83,7 +83,7 @@ def natural_surfaces(entry: ClassInfo, figures: np.ndarray, classes: ClassTable)
 
 
 def standing(figures: np.ndarray, surfaces: Sequence[int], classes: ClassTable) -> np.ndarray:
-    """Which figures have their feet in view: on one of the surfaces, or failing a few such, on nothing known."""
+    """Which figures have their feet on one of the surfaces or, if few do, on nothing known."""
     sure = np.isin(figures["support"], surfaces)
     if np.count_nonzero(sure & figures["whole"]) >= 5:
         return sure

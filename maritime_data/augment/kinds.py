@@ -27,7 +27,7 @@ def find_class(classes: ClassTable, name: str) -> ClassInfo:
 
 
 def settle_kinds(train: Dataset, stated: Mapping[str, Kind]) -> ClassTable:
-    """The class table with the `stated` kinds, and with one inferred from the masks wherever none is known."""
+    """The class table with the `stated` kinds, and one inferred from the masks wherever none is known."""
     kinds = {entry.name: stated.get(entry.name, entry.kind) for entry in train.classes}
     if unknown := {name for name, kind in kinds.items() if kind is None}:
         pixels: Counter[str] = Counter()

@@ -1,4 +1,4 @@
-"""Where donors come from: the dataset's own train split, another dataset's, or a folder of transparent PNGs."""
+"""Where donors come from: the dataset's own train split, another's, or a folder of transparent PNGs."""
 
 from __future__ import annotations
 

@@ -140,7 +140,7 @@ class Planner:
     def _weigh(
         self, site: Site, things: np.ndarray, spots: Spots, donors: np.ndarray, rows: np.ndarray
     ) -> tuple[list[Option], np.ndarray, np.ndarray]:
-        """The spots that real objects allow; and for each spot and object, whether it is in front or how covered."""
+        """The spots that real objects allow; and by spot, which objects are in front and how covered."""
         rows, limit = rows.take(spots.attempt), self.settings.max_hidden
         flat, fill = self.rules.flat[rows["habit"]], rows["area"] / (rows["width"] * rows["height"])
         half = np.maximum(rows["x"], rows["width"] - rows["x"]) * spots.across
@@ -269,7 +269,7 @@ class Planner:
 def _matrix(
     option: Option, shape: tuple[int, int], anchor: tuple[float, float], mirrored: bool, turn: float
 ) -> Matrix:
-    """The paper's k' = S·R·k + t. Size and corner are whole pixels, so an unturned donor is resampled once."""
+    """The paper's k' = S·R·k + t. Size and corner are whole pixels, so that it is resampled once."""
     across, down = (
         max(1, round(side * s)) / side
         for side, s in zip(shape[::-1], (option.across, option.down), strict=True)

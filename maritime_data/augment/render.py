@@ -202,7 +202,7 @@ def _reflect(
         return
     rows, box = slice(foot - y0 - length, foot - y0), (x0, foot, x1, foot + length)
     ripple = (2 * (length // 12) + 3, 3)
-    opacity = cv2.blur(alpha[rows][::-1], ripple, borderType=cv2.BORDER_CONSTANT)
+    opacity: np.ndarray = cv2.blur(alpha[rows][::-1], ripple, borderType=cv2.BORDER_CONSTANT)
     opacity *= (paste.reflection / length * np.arange(length, 0, -1, dtype=np.float32))[:, None]
     beneath = mask[window(box)]
     opacity *= np.logical_or.reduce([beneath == classes[name].id for name in paste.mirror])

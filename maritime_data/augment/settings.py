@@ -54,7 +54,7 @@ class PasteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     weights: dict[str, NonNegative] = {}
     """A factor on each named class's share of the pastes."""
     ranges: dict[str, tuple[Positive, Positive]] = {}
-    """For a class, the least and greatest drop of its foot below the horizon, as shares of the longer side."""
+    """A class's least and greatest drop of the foot below the horizon, as shares of the longer side."""
     kinds: dict[str, Kind] = {}
     rename: dict[str, str] = {}
     """From the class names of other donor sources to this dataset's."""

@@ -48,7 +48,7 @@ class Site:
 
         A paste whose foot is above `depth` lies behind it. Nothing may overlap a `solid` one.
         """
-        sample, rows = self.sample, []
+        sample, rows = self.sample, list[float]()
         for item in sample.objects:
             depth = depths.get(item.label)
             if depth is not None and not is_scenery(item, sample):

@@ -11,8 +11,21 @@ from pathlib import Path
 
 import msgspec
 import numpy as np
+from isal import isal_zlib
 
-from ..dataset import DONORS, TRAIN, ClassTable, Dataset, Entry, Object, Perspective, Record, Sample
+from ..dataset import (
+    DONORS,
+    TRAIN,
+    ClassMask,
+    ClassTable,
+    Dataset,
+    Entry,
+    Object,
+    Perspective,
+    Pixels,
+    Record,
+    Sample,
+)
 from ..dataset.regions import class_areas, region_objects
 from ..geometry import Cameras, Detector, Evidence, Mode, Stance, find_stances, fit_cameras, gather
 from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
@@ -66,6 +79,7 @@ class Notes(msgspec.Struct, array_like=True):
 
 class _Findings(msgspec.Struct, array_like=True):
     key: int
+    look: int
     notes: Notes
     evidence: Evidence
     figures: bytes
@@ -87,6 +101,13 @@ def observe(sample: Sample, classes: ClassTable) -> tuple[Sample, list[Stance]]:
 
 def sample_key(record: Record) -> int:
     return int.from_bytes(hashlib.sha256(f"{record.id}\0{record.hash}".encode()).digest()[:7])
+
+
+def pixels_key(image: Pixels, mask: ClassMask) -> int:
+    """Recognises a sample that a user's own loader has read. It looks at every 16th row of the image."""
+    return isal_zlib.crc32(np.ascontiguousarray(mask)) << 31 ^ isal_zlib.crc32(
+        np.ascontiguousarray(image[::16])
+    )
 
 
 def giving_entries(dataset: Dataset) -> tuple[Iterator[Entry], int]:
@@ -128,9 +149,10 @@ class Survey:
         """Pixels of each class in the train split."""
         return np.load(self.folder / "pixels.npy")
 
-    def number_of(self, record: Record) -> int | None:
+    def number_of(self, key: int) -> int | None:
+        """The sample with this `sample_key` or `pixels_key`, if there is one."""
         keys, numbers = self._keys
-        place = int(keys.searchsorted(key := sample_key(record)))
+        place = int(keys.searchsorted(key))
         return int(numbers[place]) if place < len(keys) and keys[place] == key else None
 
 
@@ -147,7 +169,7 @@ def survey_dataset(
         with stock_shelf(stage.path / "notes.bin") as keep:
             for found in stage.map(inspect, entries, total, "Surveying", _Findings):
                 keep(found.notes)
-                keys.append(found.key)
+                keys += found.key, found.look
                 evidence.append(found.evidence)
                 rows.append(found.figures)
                 pixels[list(found.areas)] += np.fromiter(found.areas.values(), np.int64)
@@ -158,7 +180,9 @@ def survey_dataset(
                 rows[number] = _located(rows[number], number, perspective)
         (stage.path / "cameras.msgpack").write_bytes(pack(cameras))
         np.save(stage.path / "figures.npy", np.frombuffer(b"".join(rows), FIGURE))
-        np.save(stage.path / "keys.npy", np.array([np.sort(keys), np.argsort(keys, kind="stable")], np.int64))
+        np.save(
+            stage.path / "keys.npy", np.array([np.sort(keys), np.argsort(keys, kind="stable") // 2], np.int64)
+        )
         np.save(stage.path / "pixels.npy", pixels)
 
     return Survey(
@@ -181,7 +205,9 @@ def _inspect(entry: Entry, *, classes: ClassTable, mode: Mode, detector: Detecto
     areas = class_areas(sample.mask, classes)[: len(classes)] * (sample.split == TRAIN)
     present = {int(id): int(areas[id]) for id in areas.nonzero()[0]}
     evidence = gather(sample, classes, stances, mode=mode, detector=detector)
-    return _Findings(sample_key(stored), notes, evidence, rows.tobytes(), present)
+    return _Findings(
+        sample_key(stored), pixels_key(stored.image, stored.mask), notes, evidence, rows.tobytes(), present
+    )
 
 
 def _row(figure: Figure, sample: Sample, classes: ClassTable) -> tuple[object, ...]:

@@ -21,7 +21,7 @@ MIN_AGREEMENT = 0.35
 
 
 def find_surroundings(sample: Sample, flat_ids: Sequence[int]) -> BoolMask | None:
-    """The (H, W) background that is smooth, touches a flat thing, and looks like most of what borders them."""
+    """The (H, W) background that is smooth, touches flat things, and is like most of their border."""
     zoom = min(1.0, SIDE / max(sample.mask.shape))
     size = max(1, round(sample.width * zoom)), max(1, round(sample.height * zoom))
     mask = cv2.resize(sample.mask, size, interpolation=cv2.INTER_NEAREST_EXACT)
@@ -44,5 +44,5 @@ def find_surroundings(sample: Sample, flat_ids: Sequence[int]) -> BoolMask | Non
     count, parts = cv2.connectedComponents(broad, connectivity=4)
     touching = np.bincount(parts[ring], minlength=count) > 0
     touching[0] = False
-    surface = touching[parts].view(np.uint8)
+    surface = touching.take(parts.astype(np.intp)).view(np.uint8)
     return cv2.resize(surface, sample.mask.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT).view(np.bool_)

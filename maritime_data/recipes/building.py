@@ -74,7 +74,8 @@ def build(
     if recipe.marks:
         from ..synthetic import build_landing_marks
 
-        options = msgspec.structs.asdict(recipe.marks) | {"skip_invalid": recipe.convert.skip_invalid}
+        options = msgspec.structs.asdict(recipe.marks)
+        options["skip_invalid"] = recipe.convert.skip_invalid
         return build_landing_marks(paths[0], Path(out), seed=seed, runner=runner, **options)
     inputs = [*paths, *reviews, *recipe.convert.inputs()]
     with staged(Path(out), inputs=inputs, settings=(recipe, seed), runner=runner) as stage:

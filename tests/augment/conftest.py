@@ -1,4 +1,4 @@
-"""Flat-coloured scenes whose geometry is exact, so that a test can say where and how large a paste must be."""
+"""Flat-coloured scenes with exact geometry, which tells where and how large a paste must be."""
 
 import numpy as np
 import pytest

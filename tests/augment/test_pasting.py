@@ -168,6 +168,10 @@ def test_plain_arrays_get_pastes_and_keep_their_type(sea, paste):
         paste.on_arrays(image, mask + 7, key=7)
 
 
+def test_plain_arrays_of_the_dataset_are_recognised(sea, paste):
+    assert paste.on_arrays(sea[4].image, sea[4].mask, key=sea[4].id, epoch=2).pastes == paste(sea[4], 2).pastes
+
+
 def test_cut_hidden_and_crowd_objects_are_no_donors(sketch, store):
     scene = sketch(["sky", "water", "ship"])
     scene.add("ship", (0, 60, 20, 70)).add("ship", (40, 60, 60, 70), crowd=True)

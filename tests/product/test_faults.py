@@ -86,7 +86,7 @@ def test_kills_at_random_moments(job, streets, command, cli, tmp_path, tree_byte
         assert tree_bytes(out) == clean if out.exists() else not existed or list(out.parent.glob("*/earlier"))
     cli(*JOBS[job], out, cwd=streets)
     assert tree_bytes(out) == clean and tree_bytes(streets) == sources
-    assert os.listdir(out.parent) == ["out"]
+    assert list(out.parent.iterdir()) == [out]
 
 
 @pytest.mark.parametrize("job", ["convert", "augment", "export"])
