@@ -10,6 +10,8 @@ from .cue import Cue
 COLUMNS = 128
 MIN_OPEN, MIN_SHORE = 0.12, 0.3
 """Shares of the width that a water/sky boundary and a shoreline must span."""
+MAX_RAGGED, MAX_LEAN = 0.02, 0.2
+"""With no sky in view, a coast more ragged (in image heights) or steep than this is seen from the air."""
 MAX_GAP = 0.015
 """Unlabelled rows allowed between sky and water, in image heights."""
 
@@ -48,6 +50,8 @@ class Surfaces:
             return None
         line = _fit(self.x[seen], top[seen], pull_down=0.1)
         sky_end = self._sky_end()
+        if not sky_end.any() and (line.scatter > MAX_RAGGED * self.height or abs(line.slope) > MAX_LEAN):
+            return None
         land = (line.row + line.slope * self.x - sky_end)[sky_end > 0]
         lowest_land = max(0.0, float(np.percentile(land, 10))) if land.size else 0.15 * self.height
         sigma = 0.005 * self.height + 0.2 * lowest_land + 0.5 * line.scatter

@@ -101,7 +101,7 @@ def gather(
     flat = not surfaces.sky.any() and _all_flat(classes, stances, has_ground)
 
     sea = surfaces.sea_horizon()
-    shore = None if sea else surfaces.shore()
+    shore = None if sea or flat else surfaces.shore()
     cues = [cue for cue in (_calibrated(sample, afloat), sea) if cue]
     reliable = sum(usual_size(stance.item.label).spread <= RELIABLE_SPREAD for stance in figures)
     if not (
@@ -124,7 +124,7 @@ def gather(
         labels=tuple(stance.item.label for stance in figures),
         figures=np.array([(*stance.foot, stance.item.height) for stance in figures], "<f4").tobytes(),
         on_land=not afloat,
-        overhead=steep or (flat and not cues and not shore),
+        overhead=steep or (flat and not cues),
     )
 
 

@@ -123,6 +123,12 @@ def test_a_shore_only_bounds_the_horizon():
     assert high.horizon.sigma > low.horizon.sigma > 1
 
 
+def test_a_coast_seen_from_the_air_is_no_horizon():
+    coast = 100 + 60 * np.sin(np.arange(WIDTH) / 25)
+    mask = np.where(np.arange(HEIGHT)[:, None] > coast, 1, 2).astype(np.uint8)
+    assert Cameras().perspective(blank(SEA, mask=mask)).view == "unknown"
+
+
 def test_calibration_matches_the_pinhole_camera():
     camera = Camera((WIDTH, HEIGHT), 400, 7.0, pitch=0.4, roll=-0.1)
     found = Cameras().perspective(blank(calibration=camera.calibration))
