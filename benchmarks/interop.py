@@ -12,8 +12,10 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from pycocotools import mask as coco_mask
+
 import maritime_data as md
-from maritime_data.dataset import BACKGROUND, Sample
+from maritime_data.dataset import BACKGROUND, Object, Sample, rle
 from maritime_data.dataset.regions import class_areas
 
 from .common import DATA, PEERS, ROOT, print_table, run, run_ours, workspace
@@ -57,15 +59,41 @@ def compare(dataset: md.Dataset, found: dict[str, list[tuple[str, float]]], case
     return smaller / larger
 
 
+def round_trip(dataset: md.Dataset, back: md.Dataset) -> list[str]:
+    """Class pixels kept, objects kept exactly, and the mean IoU of each single object with its best match."""
+    same = pixels = 0
+    scores = []
+    for old in dataset:
+        new = back[back.positions[old.id]]
+        same, pixels = same + (old.mask == new.mask).sum(), pixels + old.mask.size
+        masks = {item.id: coco_rle(item, new) for item in new.objects if item.rle}
+        for item in (item for item in old.objects if not item.crowd):
+            others = [masks[o.id] for o in new.objects if o.rle and o.label == item.label]
+            scores.append(
+                coco_mask.iou([coco_rle(item, old)], others, [0] * len(others)).max() if others else 0
+            )
+    return [f"{same / pixels:.2%}", f"{scores.count(1)} of {len(scores)}", f"{sum(scores) / len(scores):.4f}"]
+
+
+def coco_rle(item: Object, sample: Sample) -> dict[str, object]:
+    size = sample.height, sample.width
+    return {"size": list(size), "counts": rle.to_frame(item.box, item.mask, *size)}
+
+
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", nargs="+", choices=TOOLS, default=list(TOOLS))
-    cases, rows, failed = parser.parse_args(argv).cases, [], False
+    parser.add_argument("--round-trips", action="store_true", help="read the exports back ourselves instead")
+    options, rows, failed = parser.parse_args(argv), [], False
     with workspace() as folder:
         run_ours("convert", DATA / "coco", folder / "dataset")
         dataset = md.open_dataset(folder / "dataset")
-        for case in cases:
+        for case in options.cases:
             run_ours("export", dataset.root, folder / case, "--format", *CASES[case].arguments.split())
+            if options.round_trips:
+                run_ours("convert", folder / case, folder / "back")
+                rows.append([case, *round_trip(dataset, md.open_dataset(folder / "back"))])
+                continue
             for tool in TOOLS[case]:
                 if not (python := LABELME if tool == "labelme" else PEERS).exists():
                     raise SystemExit(f"{python} is missing, so {tool} cannot be run. See --help.")
@@ -74,6 +102,9 @@ def main(argv: list[str]) -> None:
                 agreement = compare(dataset, found, case, tool)
                 failed |= agreement < MIN_AGREEMENT or found.keys() != dataset.positions.keys()
                 rows.append([case, tool, len(found), sum(map(len, found.values())), f"{agreement:.2%}"])
-    print_table(["Export", "Opened by", "Images", "Shapes", "Pixel counts agree"], rows)
+    if options.round_trips:
+        print_table(["Export", "Class pixels kept", "Objects kept exactly", "Mean IoU"], rows)
+    else:
+        print_table(["Export", "Opened by", "Images", "Shapes", "Pixel counts agree"], rows)
     if failed:
         raise SystemExit("A tool did not find what was exported.")

@@ -13,7 +13,7 @@ WRITERS = {
     "coco": ("coco_instances", None, {"segmentation_mode": "mask"}),
     "coco-polygons": ("coco_instances", None, {"segmentation_mode": "polygons"}),
     "panoptic": ("coco_panoptic", MASKS, {}),
-    "voc": ("voc", MASKS, {"label_map": "source", "tasks": ["detection", "segmentation"]}),
+    "voc": ("voc", MASKS, {"label_map": "source"}),
     "yolo-boxes": ("yolo", "shapes_to_boxes", {}),
     "cityscapes": ("cityscapes", MASKS, {"label_map": "source", "image_ext": ".png"}),
     "masks": ("camvid", MASKS, {"label_map": "source"}),
@@ -25,6 +25,8 @@ if __name__ == "__main__":
     dataset = datumaro.Dataset.import_from(src, "coco_instances")
     if transform:
         dataset = dataset.transform(transform)
+    if case == "panoptic":  # its writer overflows on annotation ids past 255
+        dataset = dataset.transform("reindex_annotations", start=1, reindex_each_item=True)
     dataset.init_cache()
     start = time.perf_counter(), time.process_time()
     dataset.export(out, format, save_media=True, **options)

@@ -200,7 +200,7 @@ def near_duplicates(
     shots = shots_of(dataset, runner)
     own = len(shots)
     shots += shots_of(others, runner) if others is not None else []
-    links = [link for link in find_links(shots) if link.reason != "sequence"]
+    links = find_links(shots)
     found: dict[int, NearDuplicate] = {}
 
     def note(mine: int, theirs: int, reason: Reason, similarity: float) -> None:
@@ -208,16 +208,13 @@ def near_duplicates(
             found[mine] = NearDuplicate(shots[mine].id, shots[theirs].id, reason, round(similarity, 3))
 
     # Equal keys and bursts are linked as chains, whose far ends match each other too.
-    for reason in ("same file", "copy", "burst", "same group"):
+    for reason in ("same file", "copy", "near-identical", "burst", "same group", "same view"):
         chained = [link for link in links if link.reason == reason]
         roots = join(len(shots), chained).tolist()
         last = {root: position for position, root in enumerate(roots)}
         for link in chained:
             for mine, theirs in (link[:2], link[1::-1]):
                 note(mine, theirs, link.reason, link.similarity)
-                if others is not None:
+                if others is not None and reason not in ("near-identical", "same view"):
                     note(mine, last[roots[mine]], link.reason, link.similarity)
-    for link in links:
-        note(link.first, link.second, link.reason, link.similarity)
-        note(link.second, link.first, link.reason, link.similarity)
     return [found[position] for position in sorted(found)]

@@ -21,6 +21,7 @@ from .similar import Shot, find_links
 
 _RESTORE = "Restore the file, or convert the source again."
 _RESPLIT = "Run `maritime-data split`, which keeps them on one side."
+_RELATIONS = {"burst": "is from the same burst as", "same group": "is from the same video or drive as"}
 
 
 class Validation(msgspec.Struct, kw_only=True):
@@ -126,7 +127,8 @@ def _compare(shots: Sequence[Shot], names: Sequence[str], result: Validation) ->
             continue
         if side_of(shots[first].split) != side_of(shots[second].split):
             reported.add(second)
-            cause = f"it is a near-duplicate ({link.reason}) of {names[first]}, in another split"
+            relation = _RELATIONS.get(link.reason, "is a near-duplicate of")
+            cause = f"it {relation} {names[first]}, in another split"
             found = result.faults if link.reason == "copy" else result.warnings
             found.append(Problem(names[second], cause, _RESPLIT))
         elif link.reason == "copy":

@@ -102,7 +102,7 @@ def test_holes_pieces_crowds_and_nested_objects_survive(awkward, tmp_path, forma
         assert (new.mask == old.mask).all()
 
 
-@pytest.mark.parametrize("format", ["voc", "panoptic", "masks", "labelme"])
+@pytest.mark.parametrize("format", ["voc", "panoptic", "masks", "labelme", "cityscapes"])
 def test_class_pixels_and_ignore_survive(awkward, tmp_path, format):
     old = awkward[0]
     old.mask[:2] = 255
@@ -240,7 +240,7 @@ def test_things_without_instances_are_their_regions_and_stuff_is_counted(tmp_pat
     result = export(dataset, tmp_path / "out", "coco", runner=ONE)
     assert result.objects == 4 and "--stuff" in next(iter(result.losses))
     assert export(dataset, tmp_path / "out", "coco", runner=ONE, stuff=True, strict=True).objects == 5
-    for format in ("voc", "panoptic", "labelme"):  # each adds a background in front
+    for format in ("voc", "panoptic", "labelme", "cityscapes"):  # each adds a background in front
         assert (there_and_back(dataset, tmp_path, format)[1]["a"].mask == dataset[0].mask + 1).all()
 
 
@@ -252,7 +252,7 @@ def partly_labelled(tmp_path_factory):
     return store(tmp_path_factory.mktemp("partly") / "in", samples, sources=sources)
 
 
-@pytest.mark.parametrize("format", ["voc", "panoptic", "masks", "labelme"])
+@pytest.mark.parametrize("format", ["voc", "panoptic", "masks", "labelme", "cityscapes"])
 def test_background_that_may_hold_a_class_becomes_ignore(partly_labelled, tmp_path, format):
     _, back = there_and_back(partly_labelled, tmp_path, format)
     assert (back["some"].mask == np.where(RING, 1, 255)).all() and (back["all"].mask == RING).all()
@@ -326,11 +326,11 @@ def coco(shared_data, tmp_path_factory):
     return md.open_dataset(out)
 
 
-@pytest.mark.parametrize("format", ["coco", "labelme", "voc", "panoptic"])
+@pytest.mark.parametrize("format", ["coco", "labelme", "voc", "panoptic", "cityscapes"])
 def test_real_coco_keeps_its_pixels(coco, tmp_path, format):
     _, back = there_and_back(coco, tmp_path, format)
     assert all((back[old.id].mask == old.mask).all() for old in coco)
-    assert format in ("voc", "panoptic") or all(shapes_of(back[old.id]) == shapes_of(old) for old in coco)
+    assert format not in ("coco", "labelme") or all(shapes_of(back[old.id]) == shapes_of(old) for old in coco)
 
 
 def test_real_coco_as_yolo_polygons(coco, tmp_path):
