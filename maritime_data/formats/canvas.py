@@ -21,6 +21,8 @@ from ..jobs import Tally
 Region = tuple[Box, BoolMask]
 """A tight box, and the mask that fills it."""
 
+MAX_DRAWN = 2_000_000_000
+"""Pixels in the boxes of one image's objects, all added up, which bounds time and memory."""
 _ROUNDING = 0.05
 """Pixels by which a box edge that was written as a fraction may miss the whole number that it means."""
 
@@ -29,6 +31,16 @@ def check_count(count: int, file: str, place: str = "") -> None:
     if count > MAX_OBJECTS:
         cause = f"one image has {count:,} objects, over the limit of {MAX_OBJECTS:,}"
         raise DataError.of(file, cause, "Cut the image into tiles.", place)
+
+
+def _area(box: Box) -> int:
+    return (box[2] - box[0]) * (box[3] - box[1])
+
+
+def _check_drawn(pixels: int, file: str) -> None:
+    if pixels > MAX_DRAWN:
+        cause = f"the boxes of one image's objects add up to over {MAX_DRAWN:,} pixels"
+        raise DataError.of(file, cause, "Cut the image into tiles.")
 
 
 def scalar_attributes(values: Any) -> Attributes:
@@ -62,6 +74,7 @@ def value_boxes(values: np.ndarray, file: str) -> dict[int, Box]:
     right = left + np.diff(starts, append=values.size)[order]
     edges = [np.minimum.reduceat(left, first), rows[first], np.maximum.reduceat(right, first)]
     boxes = np.column_stack([*edges, np.maximum.reduceat(rows, first) + 1]).tolist()
+    _check_drawn(sum(map(_area, boxes)), file)
     return dict(zip(unique.tolist(), map(tuple, boxes), strict=True))
 
 
@@ -122,12 +135,18 @@ class Canvas:
         self.mask: ClassMask = np.zeros((self.height, self.width), classes.dtype)
         self.objects: list[Object] = []
         self.labels: Labels = "masks"
+        self._drawn = 0
         self._witnesses: list[tuple[Object, int, int]] = []
 
     def check_fits(self, values: np.ndarray, file: str) -> None:
         if values.shape[:2] != self.mask.shape:
             cause = f"it is {values.shape[1]}×{values.shape[0]}, but its image is {self.width}×{self.height}"
             raise DataError.of(file, cause, "Use the image and masks that belong together.")
+
+    def charge(self, box: Box) -> None:
+        """Count a shape against the limit on what one image may draw."""
+        self._drawn += _area(box)
+        _check_drawn(self._drawn, self.file)
 
     def paint(self, region: Region, class_id: int) -> None:
         np.copyto(self.mask[window(region[0])], class_id, where=region[1])
@@ -164,6 +183,7 @@ class Canvas:
         """Record a box-only object, after all masks. The background in its box becomes ignore."""
         if box is None or class_id == 0:
             return
+        self.charge(box)
         if ignore:
             inside = self.mask[window(box)]
             inside[inside == 0] = self.classes.ignore_index

@@ -96,11 +96,3 @@ def unite(regions: Sequence[Region]) -> Region:
     for part, mask in regions:
         pixels[window(part, box)] |= mask
     return box, pixels
-
-
-def subtract(region: Region, cut: Region) -> Region | None:
-    if (shared := intersect(region[0], cut[0])) is None:
-        return region
-    pixels = region[1].copy()
-    pixels[window(shared, region[0])] &= ~cut[1][window(shared, cut[0])]
-    return tighten(pixels, *region[0][:2])

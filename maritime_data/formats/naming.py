@@ -87,6 +87,12 @@ def spread(things: Sequence[Thing], count: int) -> Sequence[Thing]:
     return things[:: len(things) // count + 1]
 
 
+def closeness(image: File, label: File) -> tuple[int, int]:
+    """Higher for a likelier pair: more folders in common, then plainer names for the others."""
+    own, other = set(image.parts), set(label.parts)
+    return len(own & other), sum(part.casefold() in ("images", "labels") for part in own ^ other)
+
+
 class Partners:
     """Finds the images that belong to a label file, by name and by place in the folder tree."""
 
@@ -106,7 +112,8 @@ class Partners:
         key, place = id_key(label.stem), _bare(label.folder)
         if found := self._by_place.get((place, key)):
             exact = [image for image in found if image.stem == (label.stem)] or found
-            return [image for image in exact if image.folder == label.folder] or exact
+            nearest = max(closeness(image, label) for image in exact)
+            return [image for image in exact if closeness(image, label) == nearest]
         if place and place in self._places:
             return []
         split = split_of_folder(label.folder)

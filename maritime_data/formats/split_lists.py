@@ -38,7 +38,8 @@ def apply_split_lists(
 ) -> None:
     """Give items the splits that `lists` (by default, all in the source) put their images in."""
     if lists is None:
-        lists = [(file, split) for file in source.files if (split := split_of_list(file))]
+        stems = {item.image.stem for item in items}  # `test.txt` may hold the labels of `test.jpg`
+        lists = [(f, split) for f in source.files if (split := split_of_list(f)) and f.stem not in stems]
     by_tail: dict[str, list[int]] = defaultdict(list)
     claims: dict[int, set[str | None]] = defaultdict(set)
     for file, split in lists:
@@ -53,6 +54,7 @@ def apply_split_lists(
             tails = (tail for name in (line.strip('"'), line.split()[0]) for tail in _tails(name))
             found = next((by_tail[tail] for tail in tails if tail in by_tail), [])
             found = [index for index in found if items[index].image.name.startswith(home)] or found
+            found = [index for index in found if split_of_folder(items[index].image.folder) == split] or found
             source.tally["lines of split lists left out, naming no image"] += not found
             for index in found:
                 # `trainval` is the union of two lists, so it competes with neither.

@@ -14,6 +14,7 @@ import msgspec
 
 from ..dataset import BACKGROUND, ClassInfo, ClassTable, DataError
 from ..dataset.classes import Colour
+from ..dataset.images import read_bytes
 from ..dataset.limits import MAX_CLASSES
 from ..dataset.vocabulary import Kind, meaning_of, plain_name
 from .naming import File
@@ -120,7 +121,9 @@ def _row(cells: dict[str, str], position: int, file: str, place: str) -> Named:
 def _listed(path: str, encoding: str | None) -> list[tuple[str, dict[str, str]]]:
     """The rows of a file without a header: all in one of the known line forms, or else plain names."""
     lines = read_lines(path, encoding)
-    if lines and lines[0][1] == "__ignore__":  # labelme numbers it -1
+    in_columns = path.lower().endswith((".csv", ".tsv"))
+    # labelme numbers `__ignore__` -1, and a spreadsheet's one column may have a title.
+    if lines and lines[0][1].casefold() in ("__ignore__", *(_COLUMNS["name"] if in_columns else ())):
         del lines[0]
     for place, line in lines:
         if len(line) > _MAX_LINE:
@@ -135,9 +138,9 @@ def _listed(path: str, encoding: str | None) -> list[tuple[str, dict[str, str]]]
                 if match
             ]
     for place, line in lines:
-        if re.search(_RGB, line):
-            remedy = "Give every class a colour, under the header name,r,g,b."
-            raise DataError.of(path, "the line has a colour, but the file is no colour table", remedy, place)
+        if re.search(_RGB, line) or (in_columns and re.search(r"[,;\t]", line)):
+            remedy = "Write one name on each line, or start with a header such as id,name,r,g,b."
+            raise DataError.of(path, "the columns of this class table are not clear", remedy, place)
     return [(place, {"name": line}) for place, line in lines]
 
 
@@ -185,10 +188,33 @@ def is_class_file(file: File) -> bool:
     return bool(_TABLE_NAME.fullmatch(file.stem + file.suffix))
 
 
+def _yaml_files(source: SourceFolder, keys: bytes) -> list[File]:
+    """The YAML files with one of these keys at the top level. Others may be anything, and are not parsed."""
+    pattern = re.compile(rb"(^|\xef\xbb\xbf|[{,]\s*)[\"']?(%s)[\"']?\s*:" % keys, re.MULTILINE)
+    return [
+        f
+        for f in source.annotations(".yaml", ".yml")
+        if pattern.search(read_bytes(f.path).replace(b"\0", b""))
+    ]
+
+
+def _topmost(files: list[File]) -> list[File]:
+    return [file for file in files if not file.folder] or files
+
+
 def find_yaml(source: SourceFolder) -> File | None:
-    """The YAML file that describes a YOLO dataset: the topmost one with `names`."""
-    candidates = sorted(source.annotations(".yaml", ".yml"), key=lambda file: file.name.count("/"))
-    return next((file for file in candidates if "names" in read_yaml(file.path, source.encoding)), None)
+    """The YAML file that describes a YOLO dataset."""
+    return next(iter(_topmost(_yaml_files(source, b"names") or _yaml_files(source, b"val"))), None)
+
+
+def found_classes(source: SourceFolder, files: list[File]) -> list[Named] | None:
+    """The classes in files that lie in the source, which must agree."""
+    tables = [read_class_file(file.path, source.encoding) for file in files]
+    for file, table in zip(files, tables, strict=True):
+        if [row.name for row in table] != [row.name for row in tables[0]]:
+            remedy = "Convert each dataset on its own and merge them, or choose one list with --classes."
+            raise DataError.of(file.path, f"its classes differ from those of {files[0].name}", remedy)
+    return max(tables, key=lambda table: table[0].colour is not None, default=None)
 
 
 def given_classes(source: SourceFolder, *, deep: bool = True) -> list[Named] | None:
@@ -197,18 +223,14 @@ def given_classes(source: SourceFolder, *, deep: bool = True) -> list[Named] | N
     if isinstance(given, str):
         return read_class_file(given, source.encoding)
     if given:
-        return [Named(clean_name(name), value) for value, name in enumerate(given)]
-    if deep and (yaml := find_yaml(source)):
-        return read_class_file(yaml.path, source.encoding)
-    found = [file for file in source.files if is_class_file(file)] if deep or not source.only else []
-    found = [file for file in found if not file.folder] or (found if deep else [])
-    tables = [read_class_file(file.path, source.encoding) for file in found]
-    for file, table in zip(found, tables, strict=True):
-        if [row.name for row in table] != [row.name for row in tables[0]]:
-            raise DataError.of(
-                file.path, f"its classes differ from {found[0].name}", "Choose one with --classes."
-            )
-    return max(tables, key=lambda table: table[0].colour is not None, default=None)
+        return [Named(clean_name(name) or f"class {value}", value) for value, name in enumerate(given)]
+    if deep:
+        return found_classes(
+            source, _topmost(_yaml_files(source, b"names") or list(filter(is_class_file, source.files)))
+        )
+    return found_classes(
+        source, [] if source.only else [f for f in source.files if not f.folder and is_class_file(f)]
+    )
 
 
 def object_classes(rows: Iterable[Named], kind: Kind | None) -> tuple[ClassTable, dict[str, int]]:

@@ -6,6 +6,7 @@ import codecs
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -17,8 +18,13 @@ from ..dataset.images import read_bytes
 
 Parsed = TypeVar("Parsed")
 
+Flag = bool | float | None
+"""Yes or no in JSON, which tools also write as 1 or 1.0."""
+
 MAX_YAML_BYTES = 1 << 20
 ENCODING_REMEDY = "Name its encoding with --encoding (such as gbk, cp1252 or utf-16), or save it as UTF-8."
+_INVISIBLE = re.compile("[\x00-\x1f\x7f\u200b\ufeff]")
+_COMMENT = re.compile(r"#(?![0-9a-fA-F]{6}\b)")  # but not a colour
 _HEADER_LINES = 20
 """Lines of a CSV file that may precede its header."""
 
@@ -40,17 +46,17 @@ def decode_text(data: bytes, path: str, encoding: str | None) -> str:
 def read_lines(path: str, encoding: str | None) -> list[tuple[str, str]]:
     """(place, text) of each line that is neither blank nor a `#` comment."""
     lines = enumerate(map(str.strip, read_text(path, encoding).splitlines()), 1)
-    return [(f"line {number}", line) for number, line in lines if line and not line.startswith("#")]
+    return [(f"line {number}", line) for number, line in lines if line and not _COMMENT.match(line)]
 
 
 def clean_name(name: str) -> str:
-    """A class name without the stray spaces that typing leaves."""
-    return " ".join(name.split())
+    """A class name without what nobody sees: stray spaces, control characters, and how accents are stored."""
+    return unicodedata.normalize("NFC", " ".join(_INVISIBLE.sub(" ", name).split()))
 
 
 def number(text: str, file: str, place: str) -> float:
     """A finite number. A comma is a decimal mark, unless it could as well separate thousands."""
-    spelled = text.strip()
+    spelled = unicodedata.normalize("NFKC", text).strip().replace("−", "-")
     if not re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", spelled):
         spelled = spelled.replace(",", ".")
     try:
@@ -108,16 +114,17 @@ def csv_rows(
 ) -> list[tuple[str, dict[str, str]]] | None:
     """(place, filled cells by column) of each row below the header. None if there is no header.
 
-    `columns` gives each column's spellings, in lower case without punctuation. The header is the
-    first line that has the `required` column and one more, between commas, semicolons or tabs.
+    `columns` gives each column's spellings, best first, in lower case without punctuation. The header
+    is the first line that has the `required` column and one more, between commas, semicolons or tabs.
     """
-    spellings = {spelling: column for column, names in columns.items() for spelling in names}
-    lines = read_text(path, encoding).splitlines()
+    lines = read_text(path, encoding).splitlines(keepends=True)
     try:
         for start, line in enumerate(lines[:_HEADER_LINES]):
             for delimiter in ",;\t":
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-                header = [spellings.get(re.sub(r"[\W_]", "", cell.casefold())) for cell in cells]
+                titles = [re.sub(r"[\W_]", "", cell.casefold()) for cell in cells]
+                used = {next((s for s in names if s in titles), None): key for key, names in columns.items()}
+                header = [used.get(title) for title in titles]
                 if required in header and len(set(header) - {None}) > 1:
                     return list(_rows(path, lines, start, delimiter, header))
     except csv.Error as error:
@@ -134,7 +141,7 @@ def _rows(
     titles = next(reader)
     for cells in reader:
         place = f"line {start + reader.line_num}"
-        if cells == titles or not "".join(cells).strip() or cells[0].startswith("#"):
+        if cells == titles or not "".join(cells).strip() or _COMMENT.match(cells[0]):
             continue
         if "".join(cells[len(header) :]).strip():
             raise DataError.of(path, "the row has more cells than the header", "Quote or remove them.", place)

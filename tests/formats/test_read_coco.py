@@ -88,7 +88,7 @@ def test_crowds_go_first_then_large_before_small(tmp_path):
         tmp_path,
         polygon(12, 12, 16, 16, category_id=2),
         polygon(5, 5, 30, 30),
-        {"segmentation": compressed(blocks((1, 6, 6, 8, 8))), "iscrowd": 1, "category_id": 2},
+        {"segmentation": compressed(blocks((1, 6, 6, 8, 8))), "iscrowd": 1.0, "category_id": 2},
         categories=[(1, "ship"), (2, "buoy")],
     )
     assert np.array_equal(result[0].mask, blocks((1, 5, 5, 30, 30), (2, 12, 12, 16, 16)))

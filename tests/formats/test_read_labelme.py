@@ -181,3 +181,12 @@ def test_gbk_is_named_and_then_read(tmp_path):
 def test_kinds_come_from_known_names_alone(tmp_path):
     result = one_image(tmp_path, shape("ship"), shape("water"), shape("widget"))
     assert [entry.kind for entry in result.classes][1:] == ["thing", "stuff", None]
+
+
+def test_names_that_look_alike_are_one_class(tmp_path):
+    result = one_image(tmp_path, shape("bou\u00e9e a"), shape("boue\u0301e\u00a0a\u200b"))
+    assert result.classes.names == ["background", "bouée a"]
+
+
+def test_a_shape_drawn_after_an_eraser_is_whole(tmp_path):
+    assert one_image(tmp_path, shape("_background_"), shape())[0].objects[0].area == 121

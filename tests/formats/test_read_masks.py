@@ -58,6 +58,8 @@ def test_real_palette_masks_keep_their_indices(shared_data, tmp_path):
         ("Images/a.JPG", "GroundTruth/A_gt.png", "train"),
         ("a.jpg", "a_mask.png", "train"),
         ("a.jpg", "a.png", "train"),
+        ("图片/a.png", "标注/a.png", "train"),
+        ("oil_segmentation/val/a.jpg", "oil_segmentation/valannot/a.png", "val"),
         ("7_sat.jpg", "7_mask.png", "train"),
         ("images/image_7.jpg", "masks/mask_7.png", "train"),
         ("images/a.jpg", "masks/a.jpg.png", "train"),
@@ -107,6 +109,7 @@ def test_every_way_to_save_a_mask_gives_the_same(tmp_path, data):
         'id,class,color\n2,ship,#0000c8\n0,background,000000\n1,water,"(128, 0, 0)"',
         "background:0,0,0::\nwater:128,0,0::\nship:0,0,200::",
         "0 0 0\tbackground\n128 0 0\twater\n0 0 200\tship",
+        "hex,category,name\n#000000,a,background\n#800000,a,water\n#0000c8,b,ship",
         "background,0,0,0\nwater,128,0,0\nship,0,0,200",
     ],
 )
@@ -160,7 +163,7 @@ def test_255_stays_ignore_beside_a_tiny_class(tmp_path):
 
 def test_colours_without_a_table_each_become_a_class(tmp_path):
     result = one_image(tmp_path, COLOURS[blocks((1, 0, 0, 30, 30), (2, 40, 40, 42, 42))])
-    assert result.classes.names == ["background", "#800000", "#0000c8"]
+    assert result.classes.names == ["background", "colour 800000", "colour 0000c8"]
 
 
 @pytest.mark.parametrize(
@@ -191,6 +194,7 @@ def test_a_preset_is_not_assumed_for_masks_that_only_share_its_names(tmp_path):
         ({"masks/a.png": COLOURS[MASK], "classes.txt": "\n".join(NAMES)}, "name,r,g,b"),
         ({"masks/a.png": COLOURS[MASK], "classes.txt": TABLE + "tug,0,0,200"}, "the same colour"),
         ({"masks/a.jpg": encoded(MASK, "JPEG"), "classes.txt": "\n".join(NAMES)}, "JPEG"),
+        ({"masks/a.png": MASK, "labels.csv": "file,scene\na.jpg,sea\nb.jpg,port"}, "columns"),
         ({"masks/a.png": MASK[:20]}, "for a 64×20 image"),
         ({"masks/b.png": MASK}, "no one image named 'b'"),
         ({"masks/a.png": MASK, "labels/a.png": MASK}, "could be its mask"),
@@ -198,3 +202,13 @@ def test_a_preset_is_not_assumed_for_masks_that_only_share_its_names(tmp_path):
 )
 def test_masks_that_cannot_be_trusted_are_named(tmp_path, files, cause):
     assert cause in refusal(tmp_path, {"images/a.jpg": None, **files})
+
+
+def test_lists_do_not_move_images_that_only_share_a_name(tmp_path):
+    files = {
+        f"{split}/{kind}": content
+        for split in ("train", "val")
+        for kind, content in (("images/1.jpg", None), ("masks/1.png", MASK))
+    }
+    result = convert(tmp_path, files | {"train.txt": "1", "val.txt": "1"})
+    assert result.splits == {"train_1": "train", "val_1": "val"}

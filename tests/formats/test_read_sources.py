@@ -261,7 +261,7 @@ def test_pipes_and_undecodable_names_are_handled(tmp_path):
 
 def test_imu_rows_become_calibrations(tmp_path):
     result = convert(
-        tmp_path, GOOD | {"imu.csv": "Image;Pitch (deg);roll_rad;fy\na.jpg;2,5;-0.1;900\nz.jpg;0;0;\n"}
+        tmp_path, GOOD | {"imu.csv": "Image;Pitch (deg);roll_rad;fy\na.jpg;2,5;−0.1;900\nz.jpg;0;0;\n"}
     )
     reading = result[0].calibration
     assert (reading.pitch, reading.roll, reading.fy) == (math.radians(2.5), -0.1, 900)
@@ -331,3 +331,8 @@ def test_the_command_reports_json_and_exit_statuses(tmp_path):
 
 def test_the_commands_choices_are_the_librarys():
     assert (get_args(Format), get_args(PresetName), tuple(presets())) == (FORMATS, PRESETS, PRESETS)
+
+
+def test_the_total_that_one_image_draws_is_limited(tmp_path, monkeypatch):
+    monkeypatch.setattr("maritime_data.formats.canvas.MAX_DRAWN", 200)
+    assert "add up to over 200 pixels" in refusal(tmp_path, GOOD | {"a.json": labelme(shape(), shape())})

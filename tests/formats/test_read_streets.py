@@ -184,3 +184,8 @@ def test_idd_pngs_give_coarser_levels_but_not_finer(tmp_path):
 def test_an_option_of_another_format_is_refused(tmp_path):
     with pytest.raises(md.UsageError, match="--level is for idd"):
         convert(tmp_path, city(labelIds=blocks()), level=2)
+
+
+def test_a_list_of_train_classes_does_not_change_what_label_ids_mean(tmp_path):
+    result = convert(tmp_path, city(labelIds=blocks(base=7)) | {"classes.txt": "road\nsidewalk"})
+    assert (len(result.classes), result[0].mask.max()) == (19, 0)

@@ -111,3 +111,21 @@ def test_a_bad_row_is_named(tmp_path, row, cause):
 
 def test_a_label_file_without_its_image_is_named(tmp_path):
     assert "b.txt: no one image" in refusal(tmp_path, pairs("{}/a") | {"labels/b.txt": BOX})
+
+
+def test_two_datasets_with_different_names_are_not_read_under_one(tmp_path):
+    files = pairs("one/{}/a", "two/{}/b") | {
+        "one/data.yaml": "names: [ship]",
+        "two/data.yaml": "names: [buoy]",
+    }
+    assert "its classes differ" in refusal(tmp_path, files)
+
+
+def test_stray_files_change_nothing(tmp_path):
+    strays = {
+        "labels_old/0.txt": "",
+        "hyper.yaml": "a: [\n---",
+        "notes.json": {"categories": [{"id": 0, "name": "x"}]},
+    }
+    result = convert(tmp_path, pairs("{}/0", "{}/test") | strays)
+    assert (result.summary.splits, result.summary.objects) == ({"train": 2}, 2)

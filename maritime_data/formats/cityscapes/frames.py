@@ -18,7 +18,7 @@ from ..canvas import Canvas, check_count, cut_out, distinct, look_up, read_value
 from ..fills import check_coordinates, pen_on
 from ..naming import File, split_of_folder
 from ..source import Item, SourceFolder
-from ..text import clean_name, read_json
+from ..text import Flag, clean_name, read_json
 from .labels import NOT_DRAWN, VOID, Label
 
 PER_CLASS = 1000
@@ -59,7 +59,7 @@ def find_frames(source: SourceFolder) -> Iterator[tuple[Item, Files]]:
 class _Polygon(msgspec.Struct):
     label: str
     polygon: list[tuple[float, float]]
-    deleted: bool | None = False
+    deleted: Flag = False
 
 
 class _Polygons(msgspec.Struct, rename="camel"):

@@ -6,10 +6,13 @@ import msgspec
 
 from ...dataset import Calibration, ClassTable
 from ..source import Scan, SourceFolder
-from ..tables import Named, given_classes, object_classes
+from ..tables import Named, found_classes, given_classes, object_classes
 from ..text import read_json
 from .frames import FrameReader, find_frames
 from .labels import Label, class_table, read_labels
+
+_CLASS_FILES = ("label_colors.txt", "dataset_meta.json")
+"""Only these say what the PNGs hold: another list is likelier to be of train ids."""
 
 
 class _Lens(msgspec.Struct):
@@ -59,7 +62,8 @@ def scan(source: SourceFolder) -> Scan:
             items.append(item)
     class_pngs, instance_pngs = {"labelIds": "id"}, {"instanceIds": "id"}
     numbering = "id" if source.options.full_ids else "trainId"
-    if rows := given_classes(source, deep=False):
+    tables = [file for file in source.files if file.name in _CLASS_FILES]
+    if rows := given_classes(source) if source.options.classes else found_classes(source, tables):
         has_instance_pngs = any("instanceIds" in item.labels for item in items if item.labels)
         classes, labels = _own_labels(rows, instances=not has_instance_pngs)
         numbering = "trainId"

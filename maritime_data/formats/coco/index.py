@@ -11,7 +11,7 @@ import msgspec
 from ...dataset import DataError
 from ..naming import File, split_of_folder, split_of_name
 from ..source import Item, SourceFolder
-from ..text import clean_name, parse_json, read_json
+from ..text import Flag, clean_name, parse_json, read_json
 
 Id = int | str
 
@@ -19,7 +19,7 @@ Id = int | str
 class Category(msgspec.Struct):
     id: Id
     name: str | int
-    isthing: bool | None = None
+    isthing: Flag = None
     color: Any = None
 
     @property

@@ -20,7 +20,7 @@ from ..fills import check_coordinates
 from ..naming import File
 from ..source import Item, Scan, SourceFolder
 from ..tables import Named, given_classes, object_classes
-from ..text import parse_json
+from ..text import Flag, parse_json
 from .index import Annotated, Id, categories_in_order, class_of, document_items, read_documents
 
 Encoded = dict[str, Any]
@@ -40,7 +40,7 @@ class _Annotation(msgspec.Struct):
     category_id: Id
     segmentation: list[list[float] | float] | _Runs | None = None
     bbox: list[float] | None = None
-    iscrowd: bool | None = False
+    iscrowd: Flag = False
     attributes: Any = None
 
 
@@ -106,7 +106,7 @@ def _draw(canvas: Canvas, masks: list[_Mask]) -> None:
     for index in sorted(range(len(masks)), key=lambda i: (not masks[i].fields["crowd"], -areas[i])):
         if areas[index]:
             (class_id, origin, fields, _), (x, y, width, height) = masks[index], boxes[index]
-            box = (x, y, x + width, y + height)
+            canvas.charge(box := (x, y, x + width, y + height))
             canvas.draw(class_id, (box, rle.crop(runs[index], canvas.height, box)), origin, **fields)
     canvas.mask = cv2.transpose(canvas.mask.T)
 

@@ -8,12 +8,14 @@ from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from ...dataset import ClassTable, DataError, ImageFile
+from ...dataset.boxes import tighten, window
 from ...dataset.objects import Origin
 from ...jobs import Tally
 from ..canvas import Canvas, Region, check_count, scalar_attributes
-from ..fills import subtract, unite
+from ..fills import unite
 from ..naming import File, split_of_folder
 from ..source import Item, Scan, SourceFolder
 from ..tables import given_classes, object_classes, with_found
@@ -65,7 +67,23 @@ class _Instance:
     class_id: int
     origin: Origin
     attributes: dict[str, Any] = field(default_factory=dict)
-    parts: list[Region] = field(default_factory=list)
+    parts: dict[int, Region] = field(default_factory=dict)
+    """By the number of their shape."""
+
+    def add_to(self, canvas: Canvas, erased_by: np.ndarray | None) -> None:
+        """Record the object, less what later background and ignore shapes erased."""
+        parts = list(self.parts.values())
+        if erased_by is not None:
+            left = (
+                tighten(pixels & (erased_by[window(box)] < number), *box[:2])
+                for number, (box, pixels) in self.parts.items()
+            )
+            parts = list(filter(None, left))
+        if not parts:
+            canvas.tally["objects dropped, being erased by later shapes"] += 1
+            return
+        flags = [self.attributes.pop(flag, False) for flag in _CROWD_FLAGS]
+        canvas.add(self.class_id, unite(parts), self.origin, crowd=any(flags), attributes=self.attributes)
 
 
 @dataclass(frozen=True)
@@ -85,33 +103,27 @@ class _Reader:
         canvas = Canvas(image, self.classes, tally, file, (document.image_width, document.image_height))
         instances: dict[object, _Instance] = {}
         major = _major(document.version)
-        for index, shape in enumerate(document.shapes):
-            if (region := draw_shape(shape, canvas, f"shapes[{index}]", major >= _MODERN_SINCE)) is None:
+        erased_by = None  # at each pixel, the last shape that erased it
+        for number, shape in enumerate(document.shapes, 1):
+            if (region := draw_shape(shape, canvas, f"shapes[{number - 1}]", major >= _MODERN_SINCE)) is None:
                 continue
             name, numbered = _name_and_group(shape.label, major)
             class_id, group = self.class_ids[name], numbered or shape.group_id
+            canvas.charge(region[0])
             canvas.paint(region, class_id)
-            if class_id in (0, self.classes.ignore_index):  # these erase what lies below
-                for below in instances.values():
-                    below.parts = [rest for part in below.parts if (rest := subtract(part, region))]
+            if class_id in (0, self.classes.ignore_index):
+                erased_by = np.zeros(canvas.mask.shape, np.uint16) if erased_by is None else erased_by
+                np.copyto(erased_by[window(region[0])], number, where=region[1])
                 continue
-            key = index if group in (None, "") else (class_id, str(group))
+            key = number if group in (None, "") else (class_id, str(group))
             instance = instances.setdefault(
                 key, _Instance(class_id, _ORIGINS.get(shape.shape_type, "polygon"))
             )
-            instance.parts.append(region)
+            instance.parts[number] = region
             instance.attributes |= scalar_attributes(shape.flags)
-            if shape.description:
-                instance.attributes |= scalar_attributes({"description": shape.description})
+            instance.attributes |= scalar_attributes({"description": shape.description or None})
         for instance in instances.values():
-            if not instance.parts:
-                tally["objects dropped, being erased by later shapes"] += 1
-                continue
-            flags = [instance.attributes.pop(flag, False) for flag in _CROWD_FLAGS]
-            region = unite(instance.parts)
-            canvas.add(
-                instance.class_id, region, instance.origin, crowd=any(flags), attributes=instance.attributes
-            )
+            instance.add_to(canvas, erased_by)
         return canvas
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import posixpath
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -41,13 +42,19 @@ def _stems(mask: File) -> list[str]:
 
 
 def _twin_masks(files: Sequence[File]) -> set[File]:
-    """The PNGs that share a JPEG's folder and stem, if they hold too few values to be photographs."""
-    photographs = {(file.folder, file.stem) for file in files if file.suffix in (".jpg", ".jpeg")}
-    twins = [file for file in files if file.suffix == ".png" and (file.folder, file.stem) in photographs]
-    with suppress(DataError):  # converting reports a bad file
-        if any(len(MaskFile.open(file.path).present) > _MOST_VALUES for file in spread(twins, _MASKS_TRIED)):
-            return set()
-    return set(twins)
+    """The PNGs that share a stem with another image, and have too few values to be photographs."""
+    times, by_folder = Counter(file.stem for file in files), defaultdict(list)
+    for file in files:
+        if file.suffix == ".png" and times[file.stem] > 1:
+            by_folder[file.folder].append(file)
+    masks = set[File]()
+    for twins in by_folder.values():
+        with suppress(DataError):  # converting reports a bad file
+            if all(
+                len(MaskFile.open(file.path).present) <= _MOST_VALUES for file in spread(twins, _MASKS_TRIED)
+            ):
+                masks.update(twins)
+    return masks
 
 
 def _separate(source: SourceFolder) -> tuple[list[File], list[File]]:
@@ -55,12 +62,16 @@ def _separate(source: SourceFolder) -> tuple[list[File], list[File]]:
     if source.options.image_folder:
         paths = {image.path for image in source.images}
         return source.images, [f for f in source.files if f.suffix in IMAGE_SUFFIXES and f.path not in paths]
-    masks = set(filter(in_mask_folder, source.images))
-    if len(masks) in (0, len(source.images)):  # they share folders, so their names must tell
+    # A folder that holds everything says nothing, even if it is named `oil_segmentation`.
+    shared = posixpath.commonpath([file.folder for file in source.images] or [""])
+    masks = {
+        file for file in source.images if in_mask_folder(file._replace(folder=file.folder[len(shared) :]))
+    }
+    if len(masks) in (0, len(source.images)):  # the folders do not tell, so names or pixels must
         named = {
             file for file in source.images if _MASK_ENDING.search(file.stem) or _MASK_START.search(file.stem)
         }
-        masks = named | _twin_masks(source.images)
+        masks = named | _twin_masks([file for file in source.images if file not in named])
     return [file for file in source.images if file not in masks], [
         file for file in source.images if file in masks
     ]

@@ -93,7 +93,9 @@ def _surveyed_legend(source: SourceFolder, masks: Sequence[File], rows: list[Nam
             raise DataError.of(
                 masks[0].path, "the masks are not made of a few flat colours", COLOUR_TABLE_REMEDY
             )
-        rows = [Named(f"#{bytes(unpack(c)).hex()}" if c else BACKGROUND, None, unpack(c)) for c in painted]
+        rows = [
+            Named(f"colour {bytes(unpack(c)).hex()}" if c else BACKGROUND, None, unpack(c)) for c in painted
+        ]
     else:
         values = sorted(content.values - {WHITE, MAX_CLASSES} | {0})
         if values[-1] < _MARGIN + 2 * len(values):  # class numbers with a few unused, not shades of grey

@@ -25,13 +25,13 @@ from ..detect import json_format
 from ..naming import File
 from ..source import Item, Scan, SourceFolder
 from ..tables import Named, object_classes
-from ..text import parse_json
+from ..text import Flag, parse_json
 
 
 class _Segment(msgspec.Struct):
     id: int
     category_id: Id
-    iscrowd: bool | None = False
+    iscrowd: Flag = False
 
 
 class _Annotation(msgspec.Struct):

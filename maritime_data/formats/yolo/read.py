@@ -20,7 +20,7 @@ from ...dataset.limits import MAX_CLASSES, MAX_VERTICES
 from ...jobs import Tally
 from ..canvas import Canvas, check_count
 from ..fills import opencv_polygon
-from ..naming import File, Partners, held_out, split_of_folder
+from ..naming import File, Partners, closeness, held_out, split_of_folder
 from ..source import Item, Scan, SourceFolder
 from ..split_lists import apply_split_lists, split_of_list
 from ..tables import Named, find_yaml, given_classes, is_class_file, object_classes
@@ -96,6 +96,7 @@ class _Reader:
                     (len(seen), class_id, (x - across / 2, y - down / 2, x + across / 2, y + down / 2))
                 )
             elif region := opencv_polygon(points.astype(np.int32), canvas.width, canvas.height):
+                canvas.charge(region[0])
                 polygons.append((-np.count_nonzero(region[1]), len(seen), class_id, region))
             else:
                 tally["objects dropped, covering no pixel"] += 1
@@ -160,18 +161,31 @@ def _apply_yaml(source: SourceFolder, items: list[Item], settings: dict[str, Any
     apply_split_lists(source, items, lists or None)
 
 
+def _pair(source: SourceFolder) -> tuple[dict[File, File], list[File]]:
+    """The label file of each image that has one, and the files that could be labels but have no image."""
+    partners, claims, strays = Partners(source.images), defaultdict[File, list[File]](list), []
+    for file in (file for file in source.files if file.suffix == ".txt"):
+        images = partners.of(file)
+        for image in images:
+            claims[image].append(file)
+        if not (images or is_class_file(file) or split_of_list(file) or _NOTES.match(file.stem)):
+            strays.append(file)
+    paired = {}
+    for image, files in claims.items():
+        rank = partial(closeness, image)
+        paired[image], *others = sorted(files, key=rank, reverse=True)
+        if others and rank(others[0]) == rank(paired[image]):
+            cause = f"both {paired[image].name} and {others[0].name} could hold its labels"
+            raise DataError.of(image.path, cause, "Move one set of label files out of the source.")
+        source.tally["text files left out, their image having a likelier one"] += len(others)
+    return paired, strays
+
+
 def scan(source: SourceFolder) -> Scan:
     yaml = find_yaml(source)
     settings = read_yaml(yaml.path, source.encoding) if yaml else {}
-    pose, partners = "kpt_shape" in settings, Partners(source.images)
-    paired, strays = dict[File, File](), []
-    for file in source.files:
-        if file.suffix == ".txt" and (images := partners.of(file)):
-            paired |= dict.fromkeys(images, file)
-        elif file.suffix == ".txt" and not (
-            is_class_file(file) or split_of_list(file) or _NOTES.match(file.stem)
-        ):
-            strays.append(file)
+    pose = "kpt_shape" in settings
+    paired, strays = _pair(source)
     files = list(dict.fromkeys(paired.values()))
     source.watched += (file.path for file in files)
     label_folders, image_folders = {file.folder for file in files}, {image.folder for image in paired}
