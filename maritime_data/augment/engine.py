@@ -35,7 +35,7 @@ from .plan import Planner
 from .render import render
 from .settings import MAX_COUNT, PasteSettings, Share, checked
 from .site import Site, find_waters, water_of
-from .survey import observe, pixels_key, sample_key, with_regions
+from .survey import mask_key, observe, sample_key, with_regions
 
 
 class Pasted(msgspec.Struct, frozen=True):
@@ -217,13 +217,14 @@ class CopyPaste:
 
         `image` is (H, W, 3) uint8 RGB and `mask` is (H, W) ids of `classes`. `key` is anything that
         names the image, such as its index. The result's mask has the type of the one given. Call it
-        before cropping or flipping: an image of the dataset is then recognised, and brings its objects
-        and cached geometry. Any other is surveyed at each call.
+        before cropping or flipping: an image of the dataset is then recognised by its mask, and brings its
+        objects and cached geometry. Any other is surveyed at each call.
         """
         image, given, classes = np.ascontiguousarray(image), np.asarray(mask), self.classes
         ids = given.astype(classes.dtype, copy=False)
         sample = Sample.create(image, ids, objects, id=str(key))
-        number = None if sample.objects else self._choice.survey.number_of(pixels_key(image, ids))
+        plain = ids.min() == ids.max()  # a mask of one value could be any image's
+        number = None if plain or sample.objects else self._choice.survey.number_of(mask_key(ids))
         known = number is not None and number < len(self._train)
         stray = not known and class_areas(ids, classes)[len(classes) : -1].any()
         if stray or not (ids is given or np.array_equal(ids, given)):

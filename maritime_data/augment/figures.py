@@ -94,7 +94,13 @@ def _connected(first: Object, pool: Sequence[Object]) -> list[Object]:
     for member in members:
         if len(members) > MAX_MEMBERS:
             break
-        members += [rest.pop(id) for id, other in list(rest.items()) if _contact(member, other)]
+        x0, y0, x1, y1 = member.box
+        near = [
+            o
+            for o in rest.values()
+            if o.box[0] <= x1 and x0 <= o.box[2] and o.box[1] <= y1 and y0 <= o.box[3]
+        ]
+        members += [rest.pop(other.id) for other in near if _contact(member, other)]
     return members
 
 

@@ -22,7 +22,6 @@ from ..dataset import (
     Entry,
     Object,
     Perspective,
-    Pixels,
     Record,
     Sample,
 )
@@ -79,7 +78,7 @@ class Notes(msgspec.Struct, array_like=True):
 
 class _Findings(msgspec.Struct, array_like=True):
     key: int
-    look: int
+    mask_key: int
     notes: Notes
     evidence: Evidence
     figures: bytes
@@ -103,11 +102,10 @@ def sample_key(record: Record) -> int:
     return int.from_bytes(hashlib.sha256(f"{record.id}\0{record.hash}".encode()).digest()[:7])
 
 
-def pixels_key(image: Pixels, mask: ClassMask) -> int:
-    """Recognises a sample that a user's own loader has read. It looks at every 16th row of the image."""
-    return isal_zlib.crc32(np.ascontiguousarray(mask)) << 31 ^ isal_zlib.crc32(
-        np.ascontiguousarray(image[::16])
-    )
+def mask_key(mask: ClassMask) -> int:
+    """Recognises a sample that a user's own loader has read, whatever it did to the colours."""
+    ids = np.ascontiguousarray(mask)
+    return isal_zlib.crc32(ids) << 31 ^ isal_zlib.adler32(ids) ^ len(ids)
 
 
 def giving_entries(dataset: Dataset) -> tuple[Iterator[Entry], int]:
@@ -150,10 +148,10 @@ class Survey:
         return np.load(self.folder / "pixels.npy")
 
     def number_of(self, key: int) -> int | None:
-        """The sample with this `sample_key` or `pixels_key`, if there is one."""
+        """The sample with this `sample_key` or `mask_key`, if there is just one."""
         keys, numbers = self._keys
-        place = int(keys.searchsorted(key))
-        return int(numbers[place]) if place < len(keys) and keys[place] == key else None
+        first, end = keys.searchsorted([key, key + 1])
+        return int(numbers[first]) if end - first == 1 else None
 
 
 def survey_dataset(
@@ -169,7 +167,7 @@ def survey_dataset(
         with stock_shelf(stage.path / "notes.bin") as keep:
             for found in stage.map(inspect, entries, total, "Surveying", _Findings):
                 keep(found.notes)
-                keys += found.key, found.look
+                keys += found.key, found.mask_key
                 evidence.append(found.evidence)
                 rows.append(found.figures)
                 pixels[list(found.areas)] += np.fromiter(found.areas.values(), np.int64)
@@ -205,9 +203,7 @@ def _inspect(entry: Entry, *, classes: ClassTable, mode: Mode, detector: Detecto
     areas = class_areas(sample.mask, classes)[: len(classes)] * (sample.split == TRAIN)
     present = {int(id): int(areas[id]) for id in areas.nonzero()[0]}
     evidence = gather(sample, classes, stances, mode=mode, detector=detector)
-    return _Findings(
-        sample_key(stored), pixels_key(stored.image, stored.mask), notes, evidence, rows.tobytes(), present
-    )
+    return _Findings(sample_key(stored), mask_key(stored.mask), notes, evidence, rows.tobytes(), present)
 
 
 def _row(figure: Figure, sample: Sample, classes: ClassTable) -> tuple[object, ...]:

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from operator import itemgetter
 
 import cv2
 import numpy as np
 
-from .boxes import tighten, window
+from .boxes import tighten
 from .classes import ClassTable
 from .objects import Object
 from .sample import Sample
-from .types import ClassMask
+from .types import BoolMask, ClassMask
 
 
 def class_areas(mask: ClassMask, classes: ClassTable) -> np.ndarray:
@@ -37,11 +38,23 @@ def region_objects(sample: Sample, classes: ClassTable, labels: Iterable[str]) -
         if entry.name not in wanted or not areas[entry.id] or not (tight := tighten(sample.mask == entry.id)):
             continue
         (left, top, _, _), pixels = tight
-        _, numbers, stats, _ = cv2.connectedComponentsWithStats(pixels.view(np.uint8), connectivity=8)
-        for number, (x, y, width, height, _) in enumerate(stats[1:].tolist(), 1):
-            region = numbers[window((x, y, x + width, y + height))] == number
+        for x, y, region in _regions(pixels):
             item = Object.from_mask(
                 first_id + len(found), entry.name, region, left + x, top + y, origin="component"
             )
             found += [item] if item else []
     return found
+
+
+def _regions(pixels: BoolMask) -> Iterator[tuple[int, int, BoolMask]]:
+    """The 8-connected regions, top to bottom, each with its corner.
+
+    Tracing outlines costs what the regions do, where labelling every pixel would cost the frame.
+    """
+    outlines = cv2.findContours(pixels.view(np.uint8), cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)[0]
+    outer = [outline for outline in outlines if cv2.contourArea(outline, oriented=True) <= 0]  # not holes
+    for (row, column), outline in sorted(((o[0, 0, ::-1].tolist(), o) for o in outer), key=itemgetter(0)):
+        x, y, width, height = cv2.boundingRect(outline)
+        crop = pixels[y : y + height, x : x + width].astype(np.uint8)
+        cv2.floodFill(crop, None, (column - x, row - y), (2,), flags=8)
+        yield x, y, crop == 2
