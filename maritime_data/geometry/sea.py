@@ -28,6 +28,8 @@ SURROUND = 15
 """Rows over which an edge is compared with its surroundings."""
 NOISE_FLOOR = 0.3
 """In grey levels. Smaller steps are compression artefacts."""
+BANDING = 0.75
+"""Grey levels per row that rounding to 8 bits adds to a smooth gradient."""
 CHANNEL_WEIGHTS = np.array([1, 0.3, 0.3], np.float32)
 """Of Y, Cr and Cb. JPEG leaves blocks in the chroma."""
 SMOOTH_SKY = 1.5
@@ -128,6 +130,7 @@ class _Strips:
         change = change - cv2.blur(change, (1, SURROUND))
         energy = cv2.blur(np.einsum("ijk,ijk->ij", change, change), (3, SURROUND))
         self.edges = change / np.sqrt(energy + NOISE_FLOOR**2)[..., None]
+        self.edges[np.abs(change) < BANDING] = 0
         self.edges[:MARGIN] = self.edges[-MARGIN:] = 0
 
     def _average(self, array: np.ndarray) -> np.ndarray:
