@@ -8,7 +8,6 @@ from contextlib import nullcontext
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
-from torch.utils.checkpoint import checkpoint
 
 from .layers import Conv
 
@@ -17,19 +16,20 @@ PYRAMID = (1, 2, 3, 6)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    """softmax(queries · keys) · values for (N, Q, d), (N, K, d) and (N, K, v), giving (N, Q, v).
+    """softmax(queries · keys) · values for (N, Q, d), (N, K, d) and (N, K, v), giving (N, Q, v), with d ≤ v.
 
-    The Q × K scores never exist whole: queries go in blocks, and the backward pass works each block out
-    again, so memory grows with Q + K.
+    Large Q × K scores never exist whole, so memory grows with Q + K. Training uses torch's fused kernel.
+    Inference takes the queries in blocks, which keeps an exported graph as lean.
     """
     blocks = queries.split(max(1, SCORES_AT_ONCE // int(keys.shape[1])), dim=1)
     if len(blocks) == 1:
         return _attend_block(queries, keys, values)
-    if torch.is_grad_enabled():
-        parts = [checkpoint(_attend_block, block, keys, values, use_reentrant=False) for block in blocks]
-    else:
-        parts = [_attend_block(block, keys, values) for block in blocks]
-    return torch.cat(parts, dim=1)
+    if not torch.is_grad_enabled():
+        return torch.cat([_attend_block(block, keys, values) for block in blocks], dim=1)
+    # The fused kernel needs one width throughout, and zeros change no score.
+    width = values.shape[2]
+    queries, keys, values = (F.pad(x, (0, width - x.shape[2])).contiguous() for x in (queries, keys, values))
+    return F.scaled_dot_product_attention(queries[:, None], keys[:, None], values[:, None], scale=1.0)[:, 0]
 
 
 def _attend_block(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:

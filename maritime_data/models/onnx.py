@@ -14,6 +14,7 @@ from .measure import blank_images
 OUTPUT_NAMES = {"segment": "logits", "detect": "points"}
 
 
+@torch.no_grad()
 def export_onnx(
     model: Network, path: Path | str, size: tuple[int, int], classes: ClassTable | None = None
 ) -> None:

@@ -22,6 +22,7 @@ MULTIPLE = 8  # vector units run other widths no faster than the next multiple
 TRACE_SIZE = (64, 64)
 SEARCH_STEPS = 9
 MOST = 0.999
+NOTES_BYTES = 4096  # room in a checkpoint for its class table and notes
 
 Net = TypeVar("Net", bound=Network)
 Scores = dict[str, Tensor]
@@ -58,10 +59,10 @@ def prune_to(
     floor: float = FLOOR,
     multiple: int = MULTIPLE,
 ) -> Net:
-    """The copy that `prune` makes at the least ratio that fits `count_macs` at `size` and `weight_bytes`."""
+    """The copy that `prune` makes at the least ratio that fits both the MACs at `size` and the bytes."""
 
     def fits(candidate: Network) -> bool:
-        return weight_bytes(candidate) <= max_bytes and count_macs(candidate, size) <= max_macs
+        return weight_bytes(candidate) + NOTES_BYTES <= max_bytes and count_macs(candidate, size) <= max_macs
 
     scores = _channel_scores(model)
     if fits(model):
@@ -136,4 +137,6 @@ def _without_weakest(model: Net, scores: Scores, ratio: float, floor: float, mul
         if len(weakest):
             layer = pruned.get_submodule(name)
             graph.get_pruning_group(layer, torch_pruning.prune_conv_out_channels, weakest.tolist()).prune()
+    for before, after in zip(model.parameters(), pruned.parameters(), strict=True):
+        after.requires_grad_(before.requires_grad)
     return pruned

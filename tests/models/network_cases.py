@@ -41,5 +41,6 @@ def awaken(model):
         for module in model.modules():
             if isinstance(module, torch.nn.BatchNorm2d):
                 module.momentum = 0.7
-        model.train()(toy_batch(4)[0])
+        for _ in range(3):
+            model.train()(toy_batch(4)[0])
     return model.eval()

@@ -1,6 +1,7 @@
 """Checkpoints, pruning and ONNX."""
 
 import json
+import logging
 import sys
 
 import onnxruntime
@@ -11,6 +12,7 @@ from network_cases import CLASSES, awaken, build, toy_batch
 
 from maritime_data.dataset import ClassTable, DataError, UsageError
 from maritime_data.models import (
+    attention,
     checkpoint,
     count_macs,
     count_parameters,
@@ -157,8 +159,18 @@ def test_pruning_refuses_what_it_cannot_do():
             call()
 
 
+@pytest.fixture
+def no_trace_log():
+    """pytest's log capture turns the exporter's trace on, which is slow."""
+    logging.disable(logging.DEBUG)
+    yield
+    logging.disable(logging.NOTSET)
+
+
+@pytest.mark.usefixtures("no_trace_log")
 @pytest.mark.parametrize("name", list_models())
-def test_onnxruntime_agrees_with_torch(name, tmp_path):
+def test_onnxruntime_agrees_with_torch(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(attention, "SCORES_AT_ONCE", 5000)  # so that attention goes in blocks
     model = awaken(build(name))
     if name == "mark-yolo":
         model = prune(model, 0.3)

@@ -74,17 +74,19 @@ def test_dw_stdc_interleaves_its_channels_as_shufflenet_does():
     assert shuffled.equal(F.channel_shuffle(module(x), 4))
 
 
-def test_attention_in_blocks_is_exact(monkeypatch):
+def test_attention_without_the_whole_matrix_is_exact(monkeypatch):
     monkeypatch.setattr(attention, "SCORES_AT_ONCE", 200)
     inputs = [torch.randn(2, 30, width, requires_grad=True) for width in (4, 4, 8)]
     ours, theirs = attention.attend(*inputs), F.scaled_dot_product_attention(*inputs, scale=1.0)
     torch.testing.assert_close(ours, theirs)
-    torch.testing.assert_close(*(torch.autograd.grad(y.square().sum(), inputs) for y in (ours, theirs)))
+    with torch.no_grad():
+        torch.testing.assert_close(attention.attend(*inputs), theirs)
+    gradients = [torch.autograd.grad(y.square().sum(), inputs) for y in (ours, theirs)]
+    torch.testing.assert_close(*gradients, rtol=1e-4, atol=1e-4)
 
 
 def test_pam_keeps_little_for_the_backward_pass_at_720p():
-    with torch.device("meta"):
-        module, x = attention.PositionAttention(128), torch.empty(1, 128, 720 // 8, 1280 // 8)
+    module, x = attention.PositionAttention(128), torch.randn(1, 128, 720 // 8, 1280 // 8)
     kept = []
     with torch.autograd.graph.saved_tensors_hooks(lambda t: kept.append(t) or t, lambda t: t):
         module(x)

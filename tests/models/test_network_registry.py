@@ -91,6 +91,13 @@ def test_a_baseline_is_its_network_with_the_modules_off(name, baseline):
     assert str(weightless(name, **model_options(baseline))) == str(weightless(baseline))
 
 
+def test_a_fixed_stem_stays_fixed_when_the_backbone_thaws():
+    model = weightless("small", fixed_stem=True)
+    model.freeze_backbone(False)
+    trained = {name.split(".")[0] for name, p in model.backbone.named_parameters() if p.requires_grad}
+    assert trained == {"layer2", "layer3"}
+
+
 def test_lists_networks_by_task():
     assert set(list_models()) == {"small", *PAIRS, *PAIRS.values()}
     assert list_models("detect") == ["ship-yolox", "yolox-s", "mark-yolo", "yolov3-tiny"]
