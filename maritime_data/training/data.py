@@ -187,10 +187,8 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
     def _crop(self, held: _Held, draw: Draw, rng: np.random.Generator) -> Sample:
         views, stretch = self.views, 1.0
         key = draw.sample, draw.epoch
-        _, sample = self._frames[key] = self._frames.pop(key, None) or (
-            held,
-            self._frame(held.sample, draw.epoch),
-        )
+        sample = self._frames.pop(key)[1] if key in self._frames else self._frame(held.sample, draw.epoch)
+        self._frames[key] = held, sample
         if len(self._frames) > self._frames_kept:
             del self._frames[next(iter(self._frames))]
         if self.task == "segment":
