@@ -15,6 +15,7 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from maritime_data.formats.masks.legend import MaskFile
 from maritime_data.jobs import link_file, write_file
 
 from .common import DATA, ROOT, Run, print_table, run_ours, run_peer, workspace
@@ -132,8 +133,9 @@ def make_masks(src: Path, count: int) -> None:
     link_sets(DATA / "offroad", src, count, {"masks/*.png": "masks", "images/*.jpg": "images"})
     link_file(src / "classes.txt", DATA / "offroad/classes.txt")
     names = (src / "classes.txt").read_text().splitlines()
-    meta = {"label_map": dict(enumerate(names)), "background_label": "0"}
-    meta["segmentation_colors"] = [[value] * 3 for value in range(len(names))]
+    meta: dict[str, Any] = {"label_map": dict(enumerate(names)), "background_label": "0"}
+    palette = MaskFile.open(str(src / "masks/0000001.png")).palette
+    meta["segmentation_colors"] = palette[: len(names)]
     write_file(src / "dataset_meta.json", json.dumps(meta).encode())  # Datumaro's class list
 
 

@@ -24,6 +24,7 @@ _JSON_MARKS: dict[Format, re.Pattern[bytes]] = {
     "coco": re.compile(rb'"images"\s*:\s*\[\s*[{\]]|"category_id"\s*:'),
 }
 _YOLO_ROW = re.compile(rb"^\d+(\s+[01](\.\d*)?){4}", re.MULTILINE)
+_IDD_LABEL = re.compile(rb'fallback"|"autorickshaw"')
 _FOREIGN = (".json", ".xml", ".txt", ".csv", ".jsonl", ".mat", ".npy")
 
 
@@ -57,7 +58,10 @@ def _street_format(source: SourceFolder) -> Format | None:
             # IDD keeps frames in numbered drives; Cityscapes names each frame after its city's folder.
             drive = file.parts[-1]
             numbered = drive.isdigit() and not file.stem.startswith(f"{drive}_")
-            return "idd" if numbered or re.search(r"(_label|level\dIds)$", file.stem) else "cityscapes"
+            if numbered or re.search(r"(_label|level\dIds)$", file.stem):
+                return "idd"
+            polygons = spread(source.annotations(".json"), _FILES_TRIED // 8)
+            return "idd" if any(_IDD_LABEL.search(ends_of(other)) for other in polygons) else "cityscapes"
     return None
 
 

@@ -190,3 +190,8 @@ def test_names_that_look_alike_are_one_class(tmp_path):
 
 def test_a_shape_drawn_after_an_eraser_is_whole(tmp_path):
     assert one_image(tmp_path, shape("_background_"), shape())[0].objects[0].area == 121
+
+
+def test_an_embedded_image_does_not_return_as_an_unlabelled_copy(tmp_path):
+    files = {"a.jpg": None, "checked.json": labelme(shape(), imageData=as_base64(photo()))}
+    assert [(sample.id, sample.labels) for sample in convert(tmp_path, files)] == [("a", "masks")]

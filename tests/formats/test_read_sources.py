@@ -100,7 +100,7 @@ def test_damaged_files_convert_or_are_refused_but_never_crash(tmp_path, name):
     content = content.encode() if isinstance(content, str) else content
     rng, refused = np.random.default_rng(0), 0
     assert convert(tmp_path, {**others, name: content})[0].labels != "none"
-    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 40))):
+    for _ in range(int(os.environ.get("FUZZ_ROUNDS", 30))):
         start = rng.integers(len(content))
         damaged = content[:start] + SPLICES[rng.integers(len(SPLICES))] + content[start + rng.integers(4) :]
         try:

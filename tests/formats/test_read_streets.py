@@ -189,3 +189,8 @@ def test_an_option_of_another_format_is_refused(tmp_path):
 def test_a_list_of_train_classes_does_not_change_what_label_ids_mean(tmp_path):
     result = convert(tmp_path, city(labelIds=blocks(base=7)) | {"classes.txt": "road\nsidewalk"})
     assert (len(result.classes), result[0].mask.max()) == (19, 0)
+
+
+def test_idd_is_told_by_its_labels_where_drives_were_renamed(tmp_path):
+    result = convert(tmp_path, drive("monday", polygons(("autorickshaw", 5, 5, 20, 20))))
+    assert (result.source.format, result[0].id) == ("idd", "monday_frame1")

@@ -8,6 +8,7 @@ from importlib.resources import files
 from ...dataset import ClassTable
 from ..cityscapes.frames import FrameReader, find_frames
 from ..cityscapes.labels import Label, class_table, read_labels
+from ..naming import split_of_folder
 from ..source import Scan, SourceFolder
 
 _LITE = "label"
@@ -30,7 +31,8 @@ def _determines(labels: tuple[Label, ...], stored: str, wanted: str) -> bool:
 def scan(source: SourceFolder) -> Scan:
     items, options = [], source.options
     for item, found in find_frames(source):
-        if drive := item.image.parts[-1]:  # frames of different drives share names
+        drive = item.image.parts[-1]  # frames of different drives share names
+        if drive not in ("", "leftImg8bit") and not split_of_folder(drive):
             item.image, item.group = item.image._replace(stem=f"{drive}_{item.image.stem}"), drive
         item.labels = found or None
         items.append(item)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import msgspec
@@ -155,8 +156,9 @@ def _beside(source: SourceFolder, file: File) -> File | None:
 
 def _image(source: SourceFolder, file: File, path: str, embedded: bool) -> File:
     named = source.probe(path, file.folder)
-    if embedded:  # the image file only lends its name, and only to the JSON file that shares it
-        return (named if named and named.stem == file.stem else _beside(source, file)) or file
+    if embedded:  # an image file then only lends its name, unless it has a JSON file of its own
+        taken = named and named.stem != file.stem and Path(named.path).with_suffix(".json").exists()
+        return (None if taken else named) or _beside(source, file) or file
     found = named or _beside(source, file)
     return found or source.search(path or file.stem, file.path, "imagePath", split_of_folder(file.folder))
 
