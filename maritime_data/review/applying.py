@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from functools import partial
 
 from ..augment.corrections import write_corrections
@@ -39,7 +38,7 @@ def apply_review(
     kept = Store(source.root, store)
     kept.check_used()
     ledger = kept.ledger
-    _check_same_build(kept, set(map(sample_key, source.records())))
+    strays = _strays(kept, set(map(sample_key, source.records())))
     settings = (accepted_only, images, len(ledger.log))
     with staged(str(out), inputs=[source.root, kept.path], settings=settings, runner=runner) as stage:
         summary = write_dataset(
@@ -52,23 +51,23 @@ def apply_review(
             history=[*source.manifest.history, Step("apply-review", {"accepted_only": accepted_only})],
             label="Applying",
             images=images,
+            counts=Tally({"decisions left out, being on another build": strays}),
         )
         write_corrections(stage.path, ledger.corrections())
     return summary
 
 
-def _check_same_build(store: Store, keys: set[str]) -> None:
-    """Refuse to pass a dataset off as reviewed when the decisions were made on another build."""
-    targets = (d.sample_key for kind in _BY_SAMPLE for d in store.ledger.standing(kind))
-    if strays := Counter(target for target in targets if target not in keys):
-        example = next(iter(strays)).partition("/")[0]
+def _strays(store: Store, keys: set[str]) -> int:
+    """The number of decisions on another build. If no paste of this one was judged, it is the wrong one."""
+    judged = [decision.sample_key in keys for decision in store.ledger.standing("paste")]
+    if judged and not any(judged):
         raise DataError.of(
             store.path,
-            f"{strays.total():,} of its decisions are on images that this dataset does not hold as they "
-            f"were judged, such as {example!r}",
+            f"its {len(judged):,} decisions on pastes were made on another build than this dataset",
             "Apply them to the build that was reviewed. To carry only bans and horizons into a new build, "
             "use `augment --corrections`.",
         )
+    return sum(d.sample_key not in keys for kind in _BY_SAMPLE for d in store.ledger.standing(kind))
 
 
 def _reviewed(

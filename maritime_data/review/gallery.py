@@ -19,8 +19,9 @@ from .grids import Grid
 from .outcome import STATUSES
 
 DONOR = np.dtype([("split", "i2"), ("label", "i4"), ("sample", "i4"), ("source", "i2"), ("doubt", "f4")])
-ODD_SHAPE = 0.7
-"""A donor whose aspect and fill are together this far from its class's median (in logs) counts in full."""
+ODD_SHAPE = 10
+"""A donor whose aspect and fill lie this many median deviations from its class's counts in full."""
+MIN_SPREAD = 0.05
 
 
 class Gallery:
@@ -63,6 +64,7 @@ class Gallery:
         for habit in np.unique(table["habit"]):
             own = table["habit"] == habit
             shapes[:, own] -= np.median(shapes[:, own], axis=1, keepdims=True)
+            shapes[:, own] /= np.median(np.abs(shapes[:, own]), axis=1, keepdims=True).clip(MIN_SPREAD)
         for index, (kept, oddness) in enumerate(zip(bank.shelf, np.hypot(*shapes).tolist(), strict=True)):
             if (key := kept.donor.key) not in self._places:
                 self._places[key] = bank, index

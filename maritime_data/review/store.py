@@ -53,8 +53,13 @@ class Store:
         self.path = self.home / STORE
         self._built_with = root
         self._read = 0
-        self.ledger = Ledger(inherited(read_corrections([root])) if not self.path.exists() else ())
+        self.ledger = Ledger()
         self.refresh()
+        if not self._read:
+            self.ledger = Ledger(self._inherited())
+
+    def _inherited(self) -> list[Decision]:
+        return inherited(read_corrections(filter(Path.is_dir, (self._built_with, self.home))))
 
     def check_writable(self) -> None:
         nearest = next(path for path in (self.path, *self.path.parents) if path.exists())
@@ -112,8 +117,7 @@ class Store:
             if not self._version(connection):
                 connection.execute(_SCHEMA)
                 connection.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-                earlier = inherited(read_corrections([self._built_with, self.home]))
-                connection.executemany(_INSERT, map(msgspec.structs.astuple, earlier))
+                connection.executemany(_INSERT, map(msgspec.structs.astuple, self._inherited()))
                 connection.execute("COMMIT")
                 connection.execute("BEGIN IMMEDIATE")
             self._catch_up(connection)

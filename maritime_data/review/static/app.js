@@ -3,7 +3,7 @@
 import { Detail } from "./detail.js";
 import { $, barPart, count, fill, h, toast } from "./dom.js";
 import { Grid } from "./grid.js";
-import { bindings, keyName } from "./keys.js";
+import { bindings, dialogsAhead, keyName } from "./keys.js";
 import { askName, refreshOverview, session, undo } from "./session.js";
 import { showStatistics } from "./statistics.js";
 
@@ -74,10 +74,10 @@ const app = {
 app.grid = new Grid(run, () => app.openDetail());
 app.detail = new Detail(app.grid, run, () => app.closeDetail());
 
-const find = (key) => bindings(app).find((binding) => binding.keys.includes(key));
+const find = (key, among = bindings(app)) => among.find((binding) => binding.keys.includes(key));
 
 function press(key, repeated = false) {
-  const now = find(key);
+  const now = find(key) ?? (waiting ? find(key, dialogsAhead(app)) : undefined);
   if (repeated && (now?.once || waiting > 1)) return;
   const asking = now?.ask ? Promise.resolve(now.ask()) : undefined;
   run(async () => {

@@ -181,8 +181,7 @@ export class Detail {
   async #advance() {
     const open = this.sample.pastes.flatMap((paste, index) => (paste.status === "open" ? [index] : []));
     if (open.length) return this.choose(open.find((index) => index > this.chosen) ?? open[0]);
-    if (this.grid.nextOpen() >= 0) this.grid.select(this.grid.nextOpen());
-    else await this.grid.turn(1);
+    await this.grid.advance();
     await this.show();
   }
 
@@ -230,7 +229,7 @@ export class Detail {
 
   async withdrawHorizon() {
     await this.#previewing;
-    await decide([{ kind: "horizon", verdict: "open", sample: this.sample.sample }], "Went back to the first horizon", this.place);
+    await decide([{ kind: "horizon", verdict: "open", sample: this.sample.sample }], "Went back to the estimated horizon", this.place);
     await this.refresh();
   }
 
@@ -243,6 +242,7 @@ export class Detail {
     const { perspective, corrected } = this.sample;
     if (!perspective) return "No horizon was estimated. H sets one.";
     if (!perspective.horizon) return `No horizon: the view is ${perspective.view}. H sets one.`;
+    if (this.trial) return "Open pastes resize as the horizon moves. Accepted ones stay.";
     if (corrected || perspective.sources?.[0] === "review") return "Horizon set by a reviewer";
     const { sigma, confidence } = perspective.horizon;
     return `Horizon from ${perspective.sources?.join(", ")}: ±${sigma.toFixed(1)} px, confidence ${confidence.toFixed(2)}`;

@@ -159,9 +159,12 @@ export class Grid {
     [...$("tiles").querySelectorAll(".tile")].forEach((tile, at) => (tile.ariaSelected = at === this.cursor));
   }
 
-  /** The next open item of the page, or -1. */
-  nextOpen() {
-    return this.items.findIndex((item, index) => index > this.cursor && item.status === "open");
+  /** Move on after a verdict: to the page's next open item, and to the next page when none is left. */
+  async advance() {
+    if ($("filters").elements.status.value !== "open") return this.step(1);
+    const open = this.items.flatMap((item, index) => (item.status === "open" ? [index] : []));
+    if (open.length) this.select(open.find((index) => index > this.cursor) ?? open[0]);
+    else await this.turn(1);
   }
 
   flip() {
@@ -199,7 +202,7 @@ export class Grid {
     await decide(this.#changes(item, verdict), describe(verdict, subject, said.reason), this.place, said);
     await this.refresh();
     if (verdict === "open" || (verdict === "flagged" && this.name === "pastes")) return;
-    if (this.nextOpen() >= 0) this.select(this.nextOpen());
+    await this.advance();
   }
 
   async acceptPage() {

@@ -90,7 +90,7 @@ function onHorizon({ detail }) {
     bind(["ArrowRight"], "→", "Tilt right", nudge, { short: "Tilt right" }),
     bind(SHIFTED, "⇧", "With an arrow: ten pixels at a time", nudge, { short: "Ten pixels", passive: true }),
     bind(["Enter"], "Enter", "Save the horizon", () => detail.saveHorizon(), { short: "Save" }),
-    bind(["o"], "O", "Go back to the estimated horizon", () => detail.withdrawHorizon(), { short: "First horizon" }),
+    bind(["o"], "O", "Go back to the estimated horizon", () => detail.withdrawHorizon(), { short: "Reset" }),
     bind(["Escape"], "Esc", "Cancel", () => detail.cancelHorizon(), { short: "Cancel" }),
   ];
 }
@@ -108,6 +108,9 @@ export function bindings(app) {
   ];
   return all;
 }
+
+/** The dialogs that a key may open ahead of its view. Otherwise a comment's letters would act as keys. */
+export const dialogsAhead = (app) => judging(app.grid, app.grid.name === "donors").filter((binding) => binding.ask);
 
 /** The name that bindings know a key press by, whatever the state of Caps Lock. */
 export function keyName({ key, shiftKey, ctrlKey, metaKey, altKey }) {

@@ -34,7 +34,7 @@ function keepHistory() {
 
 /** Save changes as one action. `place` is where an undo returns to. */
 export async function decide(changes, message, place, { reason, comment } = {}) {
-  if (!changes.length) return;
+  if (!changes.length) return toast("Nothing here is open");
   if (!session.reviewer) await askName();
   const { action, saved, skipped } = await post("decide", { reviewer: session.reviewer, changes, reason, comment });
   if (saved) history.push({ action, message, place });

@@ -1,0 +1,148 @@
+"""Decisions are kept: through kills, between reviewers, and in the CSV."""
+
+import csv
+import io
+import os
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import httpx
+import pytest
+from click.testing import CliRunner
+from hypothesis import given
+from hypothesis import strategies as st
+from maritime_data_cli.main import main
+
+import maritime_data as md
+from maritime_data.augment.corrections import read_corrections
+from maritime_data.review import apply_review, export_decisions
+from maritime_data.review.decisions import Decision
+from maritime_data.review.spreadsheet import to_csv
+from maritime_data.review.store import STORE, Store
+
+
+def status(one, sample=0, paste=1):
+    return next(each["status"] for each in one.get(f"samples/{sample}")["pastes"] if each["id"] == paste)
+
+
+def test_looking_leaves_the_folder_as_it_was(reviewer, pasted, tree_bytes):
+    before, one = tree_bytes(pasted), reviewer(pasted)
+    for item in (*one.items("pastes", size=2), *one.items("samples", size=2)):
+        assert one.client.get(item["picture"]).status_code == 200
+    assert one.post("undo", action="none").status_code == 400
+    assert (
+        one.post("decide", changes=[{"kind": "paste", "verdict": "accepted", "paste": 99}]).status_code == 404
+    )
+    assert tree_bytes(pasted) == before and not (pasted / "review").exists()
+
+
+def test_a_decision_survives_a_kill(serving, reviewer, pasted):
+    with serving(pasted) as (process, url):
+        assert url.startswith("http://127.0.0.1:")
+        body = {"reviewer": "first", "changes": [{"kind": "donor", "verdict": "banned", "paste": 1}]}
+        httpx.post(url.replace("/?", "/api/decide?"), json=body, trust_env=False).raise_for_status()
+        process.kill()
+    (pasted / "review" / "corrections.json").unlink()
+    said = reviewer(pasted).get("samples/0")["pastes"][0]["said"]
+    assert said["reviewer"] == "first" and said["time"].endswith("+00:00")
+    assert read_corrections([pasted]).banned == {md.open_dataset(pasted)[0].pastes[0].donor.key}
+
+
+def test_writers_on_one_store_lose_nothing(pasted):
+    def ban(name):
+        store = Store(pasted)
+        for number in range(10):
+            with store.deciding(name) as action:
+                action.append(Decision("donor", f"{name}:{number}", "banned"))
+
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(ban, "abc"))
+    assert len(Store(pasted).ledger.log) == len(read_corrections([pasted]).banned) == 30
+
+
+def test_a_stale_page_does_not_overrule_another_reviewer(reviewer, pasted):
+    one, two = reviewer(pasted), reviewer(pasted, "second")
+    rejection = one.decide("paste", "rejected", paste=1, was="open", reason="bad light")
+    changes = [{"kind": "paste", "verdict": "accepted", "paste": id, "was": "open"} for id in (1, 2)]
+    saved = two.post("decide", changes=changes).json()
+    assert (saved["saved"], saved["skipped"], status(two), status(one, paste=2)) == (
+        1,
+        1,
+        "rejected",
+        "accepted",
+    )
+    overruling = two.decide("paste", "accepted", paste=1, was="rejected")
+    two.post("undo", action=overruling["action"])
+    assert status(one) == "rejected"
+    one.post("undo", action=rejection["action"])
+    assert (status(two), status(two, paste=2)) == ("open", "accepted")
+
+
+def test_two_tabs_get_different_open_items(reviewer, pasted):
+    one = reviewer(pasted)
+    pages = [one.items("pastes", status="open", size=5, tab=tab, hold=True) for tab in "aba"]
+    first, second, again = ({item["number"] for item in page} for page in pages)
+    assert len(first | second) == 10 and again == first
+
+
+def test_undo_reaches_the_corrections_file(reviewer, pasted):
+    one = reviewer(pasted)
+    line, saved = one.raise_horizon(0, 3)
+    assert read_corrections([pasted]).horizons == {md.open_dataset(pasted)[0].source_hash: md.Horizon(**line)}
+    one.post("undo", action=saved["action"])
+    assert not read_corrections([pasted]).horizons
+
+
+def test_a_store_elsewhere_leaves_the_dataset_alone(reviewer, pasted, tmp_path):
+    reviewer(pasted, store=tmp_path / "store").decide("donor", "banned", paste=1)
+    assert not (pasted / "review").exists() and read_corrections([tmp_path / "store"]).banned
+    summary = apply_review(pasted, tmp_path / "out", store=tmp_path / "store", runner=md.Runner(1))
+    assert summary.counts["pastes removed, their donor being banned"]
+
+
+def test_a_read_only_dataset_is_refused_with_the_remedy(pasted, monkeypatch):
+    access = os.access  # permission bits do not bind root, which tests may run as
+    monkeypatch.setattr(os, "access", lambda path, mode: access(path, mode) and mode != os.W_OK)
+    result = CliRunner().invoke(main, ["review", str(pasted), "--port", "0"])
+    assert result.exit_code == 1 and "--store" in result.stderr
+
+
+def test_a_newer_or_broken_store_is_refused(reviewer, pasted):
+    reviewer(pasted).decide("paste", "accepted", paste=1)
+    with closing(sqlite3.connect(pasted / STORE)) as connection:
+        connection.execute("PRAGMA user_version = 2")
+    with pytest.raises(md.DataError, match="Upgrade"):
+        Store(pasted)
+    (pasted / STORE).write_bytes(b"not a database" * 100)
+    with pytest.raises(md.DataError, match="cannot be used"):
+        Store(pasted)
+
+
+def test_the_csv_lists_every_decision_as_text(reviewer, pasted, tmp_path):
+    one, comment = reviewer(pasted, "@first"), '=1+1, "quoted"\n船'
+    one.decide("paste", "accepted", paste=1)
+    one.decide("paste", "rejected", paste=1, reason="other", comment=comment)
+    one.post("undo", action=one.decide("horizon", "corrected", horizon={"y0": -4, "slope": 0})["action"])
+    path = tmp_path / "decisions.csv"
+    assert export_decisions(pasted, path) == export_decisions(pasted, path) == 3
+    assert path.read_bytes() == one.client.get("decisions.csv").content
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = list(csv.DictReader(file))
+    assert [row["state"] for row in rows] == ["replaced", "standing", "undone"]
+    assert (rows[1]["reviewer"], rows[1]["comment"], rows[2]["horizon_y0"]) == (
+        "'@first",
+        f"'{comment}",
+        "-4.0",
+    )
+    with pytest.raises(md.DataError, match="not an earlier export"):
+        export_decisions(pasted, pasted / "dataset.json")
+
+
+@given(st.text("=+-@\t\r\n ;,\"'a1", max_size=8), st.sampled_from(",;\t"))
+def test_no_cell_starts_a_formula_whatever_the_delimiter(text, delimiter):
+    content = to_csv([["name", text]]).decode("utf-8-sig")
+    cells = [
+        cell for row in csv.reader(io.StringIO(content, newline=""), delimiter=delimiter) for cell in row
+    ]
+    assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in cells)
