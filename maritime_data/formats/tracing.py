@@ -69,6 +69,13 @@ def centre_rings(mask: BoolMask, x: int, y: int) -> list[Ring]:
     return [_at_least_three(bridged(piece)) + offset for piece in _pieces(mask.view(np.uint8))]
 
 
+def single_ring(mask: BoolMask, x: int, y: int) -> tuple[Ring, bool]:
+    """One ring through pixel centres for a whole mask, and whether it needed bridges or slits."""
+    pieces = _pieces(mask.view(np.uint8))
+    ring = _at_least_three(bridged([bridged(piece) for piece in pieces]))
+    return ring + np.array([x, y], np.int32), len(pieces) > 1 or len(pieces[0]) > 1
+
+
 def edge_rings(mask: BoolMask, x: int, y: int) -> list[Ring]:
     """A ring along pixel edges for each piece. At twice the size, each edge has pixels of its own."""
     doubled = cv2.resize(mask.view(np.uint8), None, fx=2, fy=2, interpolation=cv2.INTER_NEAREST)

@@ -36,6 +36,8 @@ VOID = 255
 BOXES_LOST = "box-only objects left out, their boxes being ignore"
 _OBJECTS_ONLY = ("coco", "yolo")
 """Source formats whose class masks show nothing but their objects, and so need no decoding."""
+_KEEP_LABELS = ("convert", "split", "augment")
+"""Commands after which that still holds."""
 
 
 class ExportOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -155,19 +157,26 @@ class Writer:
     def put_lines(self, name: str, lines: Iterable[str]) -> None:
         write_file(self.root / name, "".join(f"{line}\n" for line in lines).encode())
 
-    def _objects_only(self, sample: Sample) -> bool:
-        source = self.dataset.sources.get(sample.source)
-        return source is not None and source.format in _OBJECTS_ONLY
+    def objects_only(self, sample: Sample) -> bool:
+        """Whether the class mask on disk shows nothing but the objects, the small on the large."""
+        return sample.source in self._plain_sources and isinstance(sample.mask_from, Path)
+
+    @cached_property
+    def _plain_sources(self) -> set[str]:
+        manifest = self.dataset.manifest
+        if any(step.command not in _KEEP_LABELS for step in manifest.history):
+            return set()
+        return {source.name for source in manifest.sources if source.format in _OBJECTS_ONLY}
 
     def objects(self, sample: Sample) -> list[Object]:
         """The sample's objects, and the regions of its countable classes that have no instances."""
-        if self._objects_only(sample):
+        if self.objects_only(sample):
             return list(sample.objects)
         return [*sample.objects, *region_objects(sample, self.classes, self.countable)]
 
     def count_uncovered(self, sample: Sample, objects: Sequence[Object], losses: Tally) -> None:
         """Count what a format that holds only objects loses of the class mask."""
-        if self._objects_only(sample):
+        if self.objects_only(sample):
             return
         rest, spare = sample.mask.astype(np.int32), self.classes.ignore_index + 1
         for item in objects:
@@ -178,14 +187,14 @@ class Writer:
         losses["images whose ignored pixels become background"] += bool(areas[-1])
 
     def instances(self, sample: Sample, objects: Sequence[Object], losses: Tally) -> np.ndarray:
-        """(H, W) uint16: k + 1 where `objects[k]` shows in the class mask. Small ones lie on large ones."""
-        owners = np.zeros(sample.mask.shape, np.uint16)
+        """(H, W) with k + 1 where `objects[k]` shows in the class mask. Small ones lie on large ones."""
+        owners = np.zeros(sample.mask.shape, np.uint8 if len(objects) < VOID else np.uint16)
         for k in sorted(range(len(objects)), key=lambda k: (objects[k].crowd, objects[k].area)):
             if (item := objects[k]).mask is None:
                 continue
-            place = window(item.box)
-            shown = item.mask & (sample.mask[place] == self.classes[item.label].id) & (owners[place] == 0)
-            np.copyto(owners[place], k + 1, where=shown)
+            part = owners[place := window(item.box)]
+            shown = item.mask & (sample.mask[place] == self.classes[item.label].id) & (part == 0)
+            part += shown * owners.dtype.type(k + 1)
             if (area := np.count_nonzero(shown)) < item.area:
                 losses[f"objects {'partly' if area else 'wholly'} hidden by those that they overlap"] += 1
         return owners

@@ -13,6 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from maritime_data_cli.main import main
 from PIL import Image
+from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
 
@@ -118,6 +119,18 @@ def test_random_overlapping_objects_survive(tmp_path_factory, seed, format):
     fields = [cv2.resize(rng.random(rng.integers(2, 30, 2)), SIZE[::-1]) for _ in range(4)]
     old = sample("a", [(1 + k % 2, field > np.quantile(field, 0.7)) for k, field in enumerate(fields)])
     assert shapes_of(there_and_back(store(folder / "in", [old]), folder, format)[1]["a"]) == shapes_of(old)
+
+
+def test_rle_is_the_string_that_pycocotools_writes(tmp_path):
+    masks = [RING, DOT, rectangles((0, 0, 64, 48)), rectangles((5, 0, 9, 48)), rectangles((0, 0, 1, 1)) | DOT]
+    masks += [CROWD, PIECES, rectangles((3, 3, 6, 5), (5, 4, 8, 9), (7, 3, 9, 4))]
+    masks.append(rectangles((3, 3, 4, 4), (4, 4, 5, 9), (5, 5, 6, 6)))
+    export(
+        store(tmp_path / "in", [sample("a", [(1, m) for m in masks])]), tmp_path / "out", "coco", runner=ONE
+    )
+    written = COCO(tmp_path / "out/annotations/instances_train.json").anns.values()
+    expected = [(coco_mask.encode(np.asfortranarray(m))["counts"].decode(), m.sum()) for m in masks]
+    assert [(entry["segmentation"]["counts"], entry["area"]) for entry in written] == expected
 
 
 @pytest.mark.parametrize("shapes", [None, "polygons"])

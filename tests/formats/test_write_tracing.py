@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pycocotools import mask as coco_mask
 
-from maritime_data.formats.tracing import bridged, centre_rings, edge_rings
+from maritime_data.formats.tracing import edge_rings, single_ring
 
 
 @st.composite
@@ -27,13 +27,13 @@ def test_edge_rings_fill_back_exactly_with_pycocotools(mask):
 
 @given(blobs())
 def test_one_ring_through_centres_loses_no_pixel_and_adds_only_its_own_line(mask):
-    ring = bridged(centre_rings(mask, 0, 0))
+    ring, joined = single_ring(mask, 0, 0)
     filled = cv2.fillPoly(np.zeros(mask.shape, np.uint8), [ring], 1) > 0
     line = cv2.polylines(np.zeros(mask.shape, np.uint8), [ring], True, 1) > 0
-    assert len(ring) >= 3 and (filled == (mask | line)).all()
+    assert len(ring) >= 3 and (filled == (mask | line)).all() and (joined or (filled == mask).all())
 
 
 def test_thousands_of_pieces_are_all_visited():
     mask = np.zeros((200, 200), bool)
     mask[::4, ::4] = True
-    assert len(np.unique(bridged(centre_rings(mask, 0, 0)), axis=0)) == 2500
+    assert len(np.unique(single_ring(mask, 0, 0)[0], axis=0)) == 2500

@@ -80,18 +80,18 @@ class CityscapesWriter(EightBitWriter):
         return taken.total()
 
     def write(self, sample: Sample, number: int, losses: Tally) -> tuple[int, list[bytes]]:
-        labels, train_ids = (look_up(table, sample.mask) for table in self._tables)
+        labels = look_up(self._tables[0], sample.mask) if self._official else self.renumbered(sample.mask)
         instances = labels.astype(np.uint16)
         count = self._number(sample, instances, losses)
         frame = _FRAME.fullmatch(sample.id)
         folder = f"{sample.split}/{frame[1] if frame else 'other'}"
         self.put_image(sample, f"leftImg8bit/{folder}", losses, "_leftImg8bit")
-        for kind, values in {
-            "labelIds": labels,
-            "labelTrainIds": train_ids,
-            "instanceIds": instances,
-        }.items():
-            write_file(self.root / f"gtFine/{folder}/{sample.id}_gtFine_{kind}.png", encode_mask(values))
+        files = {"labelIds": encode_mask(labels), "instanceIds": encode_mask(instances)}
+        files["labelTrainIds"] = (
+            encode_mask(look_up(self._tables[1], sample.mask)) if self._official else files["labelIds"]
+        )
+        for kind, data in files.items():
+            write_file(self.root / f"gtFine/{folder}/{sample.id}_gtFine_{kind}.png", data)
         return count, []
 
     def finish(self, splits: Sequence[str]) -> None:

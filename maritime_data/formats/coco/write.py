@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import count
 from typing import Any
 
 import msgspec
+import numpy as np
 from pycocotools import mask as coco_mask
 
 from ...dataset import Box, Object, Sample, rle
@@ -21,6 +22,26 @@ _NUMBERED_FROM_ZERO = ("coco", "panoptic")
 
 def xywh(box: Box) -> list[int]:
     return [box[0], box[1], box[2] - box[0], box[3] - box[1]]
+
+
+def _framed(objects: Sequence[Object], sample: Sample) -> Iterator[tuple[dict[str, Any], int]]:
+    """Each object's RLE over the frame, and its area. Its runs are moved without drawing a pixel."""
+    height, width = size = [sample.height, sample.width]
+    for item, runs in zip(objects, rle.parse_all([str(item.rle).encode() for item in objects]), strict=True):
+        edges, rows = np.add.accumulate(runs[: len(runs) // 2 * 2]), item.height
+        if rows < height:
+            # A run that goes on from the foot of one column to the top of the next becomes two.
+            feet = np.arange(rows, edges[-1], rows)
+            wraps = feet[edges.searchsorted(feet) & edges.searchsorted(feet, "right") & 1 == 1]
+            edges = np.sort(np.concatenate([edges, wraps, wraps])) if wraps.size else edges
+            edges[1::2] -= 1  # a run's last pixel lies in its own column
+            edges += edges // rows * (height - rows)
+            edges[1::2] += 1
+        start = item.box[0] * height + item.box[1]
+        rest = height * width - start - int(edges[-1])
+        lengths = [start + int(edges[0]), *(edges[1:] - edges[:-1]).tolist(), *[rest] * bool(rest)]
+        counts = coco_mask.frPyObjects({"size": size, "counts": lengths}, height, width)["counts"]
+        yield {"size": size, "counts": counts.decode()}, sum(lengths[1::2])
 
 
 class CocoIndex(Writer):
@@ -81,29 +102,30 @@ class CocoWriter(CocoIndex):
     def numbered_annotation(self, annotation: bytes, number: int) -> bytes:
         return b'{"id":%d,%b' % (number, annotation[1:])
 
-    def _segmentation(self, item: Object, sample: Sample, losses: Tally) -> Any:
-        if item.mask is None or self.options.shapes == "boxes":
-            losses["masks reduced to boxes"] += item.mask is not None
-            return []
-        counts = rle.to_frame(item.box, item.mask, sample.height, sample.width)
-        if self.options.shapes == "polygons" and not item.crowd:
-            polygons = [ring.ravel().tolist() for ring in edge_rings(item.mask, *item.box[:2])]
-            filled = coco_mask.merge(coco_mask.frPyObjects(polygons, sample.height, sample.width))
-            losses["objects whose polygons differ from their masks"] += filled["counts"] != counts.encode()
-            return polygons
-        return {"size": [sample.height, sample.width], "counts": counts}
+    def _segmentation(self, item: Object, losses: Tally) -> tuple[Any, int]:
+        """The segmentation and area of an object that is not written as RLE."""
+        if item.rle is None or self.options.shapes == "boxes":
+            losses["masks reduced to boxes"] += item.rle is not None
+            return [], item.area
+        return [ring.ravel().tolist() for ring in edge_rings(np.asarray(item.mask), *item.box[:2])], item.area
 
     def write(self, sample: Sample, number: int, losses: Tally) -> tuple[int, list[bytes]]:
         objects, parts = self.objects(sample), [self.image_record(sample, number, losses)]
         self.count_uncovered(sample, objects, losses)
+        shapes = self.options.shapes
+        coded = [
+            item for item in objects if item.rle and (not shapes or (item.crowd and shapes == "polygons"))
+        ]
+        framed = dict(zip((item.id for item in coded), _framed(coded, sample), strict=True))
         for item in objects:
+            segmentation, area = framed.get(item.id) or self._segmentation(item, losses)
             annotation = {
                 "image_id": number,
                 "category_id": self.category_ids[item.label],
                 "bbox": xywh(item.box),
-                "area": item.area,
+                "area": area,
                 "iscrowd": int(item.crowd),
-                "segmentation": self._segmentation(item, sample, losses),
+                "segmentation": segmentation,
             }
             if attributes := item.attributes | ({"pasted": True} if item.pasted else {}):
                 annotation["attributes"] = attributes

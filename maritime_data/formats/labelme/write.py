@@ -66,6 +66,8 @@ class LabelmeWriter(Writer):
     def _in_draw_order(self, sample: Sample, objects: list[Object], losses: Tally) -> list[Object]:
         """An order in which the last shape on each pixel has its class: their own, or else by size."""
         by_size = sorted(objects, key=lambda item: (item.pasted, not item.crowd, -item.area))
+        if self.objects_only(sample):
+            return by_size
         for order in (objects, by_size):
             if np.array_equal(self._painted(sample, order), sample.mask):
                 return order
@@ -74,6 +76,8 @@ class LabelmeWriter(Writer):
 
     def _rest(self, sample: Sample, objects: Sequence[Object]) -> Iterator[tuple[str, Box, BoolMask]]:
         """The pixels of each class, and of ignore, that no object holds."""
+        if self.objects_only(sample) and sample.mask.max() < len(self.classes):
+            return
         rest, spare = sample.mask.astype(np.int32), -1
         for item in objects:
             part = rest[window(item.box)]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any
 
-import cv2
 import msgspec
 import numpy as np
 
@@ -14,7 +13,7 @@ from ...dataset.images import encode_image
 from ...jobs import Tally, write_file
 from ..canvas import value_boxes
 from ..coco.write import CocoIndex, xywh
-from ..writing import BOXES_LOST
+from ..writing import BOXES_LOST, VOID
 
 
 def _is_thing(entry: ClassInfo) -> bool:
@@ -41,9 +40,10 @@ class PanopticWriter(CocoIndex):
         losses[BOXES_LOST] += sum(item.rle is None for item in objects)
         # Segment ids: objects from 1, and after them what is left of each class.
         owners, first = self.instances(sample, objects, losses), len(objects) + 1
-        ids = np.add(sample.mask, first, dtype="<u4")
-        np.copyto(ids, 0, where=sample.mask == self.classes.ignore_index)
-        np.copyto(ids, owners, where=owners > 0)
+        narrow = first + len(self.classes) <= VOID and sample.mask.dtype == np.uint8
+        ids = np.add(sample.mask, first, dtype=np.uint8 if narrow else np.uint32)
+        ids *= (sample.mask != self.classes.ignore_index) & (owners == 0)
+        ids += owners
         segments, shown = [], 0
         for id, (x0, y0, x1, y1) in value_boxes(ids, sample.id).items():
             if not id:
@@ -59,7 +59,9 @@ class PanopticWriter(CocoIndex):
                     "bbox": xywh((x0, y0, x1, y1)),
                 }
             )
-        colours = cv2.cvtColor(ids.view(np.uint8).reshape(*ids.shape, 4), cv2.COLOR_RGBA2RGB)
+        colours = np.zeros((*ids.shape, 3), np.uint8)
+        for channel in range(1 if narrow else 3):
+            colours[..., channel] = ids >> 8 * channel if channel else ids
         name = f"{sample.id}.png"
         write_file(self.root / f"annotations/panoptic_{sample.split}/{name}", encode_image(colours))
         annotation = {"image_id": number, "file_name": name, "segments_info": segments}

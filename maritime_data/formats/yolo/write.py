@@ -11,7 +11,7 @@ import yaml
 from ...dataset import TRAIN, Object, Sample
 from ...jobs import Tally, write_file
 from ..fills import opencv_polygon
-from ..tracing import bridged, centre_rings
+from ..tracing import single_ring
 from ..writing import Writer
 
 MAX_BOX_ONLY_SHARE = 0.1
@@ -35,9 +35,9 @@ def _box(item: Object, sample: Sample) -> bytes:
 
 def _polygon(item: Object, sample: Sample, losses: Tally) -> bytes:
     assert item.mask is not None
-    ring = bridged(centre_rings(item.mask, *item.box[:2]))
-    filled = opencv_polygon(ring, sample.width, sample.height)
-    if filled is None or not np.array_equal(filled[1], item.mask):
+    ring, joined = single_ring(item.mask, *item.box[:2])
+    filled = opencv_polygon(ring, sample.width, sample.height) if joined else None
+    if filled and not np.array_equal(filled[1], item.mask):
         losses["objects with thin bridges between their pieces or across their holes"] += 1
     return np.hstack([_fractions(sample.width)[ring[:, 0]], _fractions(sample.height)[ring[:, 1]]]).tobytes()
 
