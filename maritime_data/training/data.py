@@ -164,6 +164,7 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
             if number == index:
                 return held
         sample = self.dataset[int(self._indices[index])]
+        _ = sample.image, sample.mask  # decoded now, or each pasted copy would decode them again
         boxes = [item.box for item in real_objects(sample, self.dataset.classes)] if self.views.focus else []
         held = _Held(sample, boxes, unlabelled_outputs(self.dataset, sample, self.classes))
         worker = torch.utils.data.get_worker_info()
