@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import re
 import sys
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 INPUT = click.Path(exists=True, path_type=Path)
 OUTPUT = click.Path(path_type=Path)
 INTERRUPTED = 130
+LOG_SECONDS = 5
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
 
 seed_option = click.option("--seed", type=int, default=0, help="The same seed gives the same bytes.")
@@ -103,9 +105,9 @@ def per_image(command: Callable[..., Result]) -> Callable[..., Result]:
 
 @contextmanager
 def progress_display() -> Iterator[Progress]:
-    """Bars on a terminal, and a line for every fifth of a stage in a log."""
+    """Bars on a terminal, and plain lines in a log."""
     if not sys.stderr.isatty():
-        yield _log_progress
+        yield _LogProgress()
         return
     from rich import progress
     from rich.console import Console
@@ -127,9 +129,16 @@ def _passes_step(done: int, total: int, steps: int) -> bool:
     return not total or done * steps // total != (done - 1) * steps // total
 
 
-def _log_progress(label: str, done: int, total: int) -> None:
-    if _passes_step(done, total, 5 if total >= 100 else 1):
-        say(f"{label}: {done}/{total}")
+class _LogProgress:
+    """A line when a stage starts and ends, and one every few seconds in between."""
+
+    def __init__(self) -> None:
+        self._last = 0.0
+
+    def __call__(self, label: str, done: int, total: int) -> None:
+        if done in (0, total) or time.monotonic() - self._last > LOG_SECONDS:
+            self._last = time.monotonic()
+            say(f"{label}: {done}/{total}")
 
 
 def table(rows: Iterable[Sequence[object]]) -> str:

@@ -63,7 +63,7 @@ class Runner:
     def _results(
         self, function: Callable[[Item], Result], items: Iterable[Item], count: int
     ) -> Iterator[Result]:
-        workers = min(self.workers or _cores(), count)
+        workers = min(self.workers or usable_cores(), count)
         if self.scheduler:
             pool = _cluster(self.scheduler, function)
         elif workers > 1 and not multiprocessing.current_process().daemon:
@@ -85,7 +85,7 @@ class Runner:
 Pool = tuple[Callable[[list[Any]], "Future[list[Any]]"], int]
 
 
-def _cores() -> int:
+def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 

@@ -15,7 +15,7 @@ from ..augment import CopyPaste
 from ..curate.similar import near_duplicates
 from ..dataset import Dataset, UsageError
 from ..jobs import Runner, cache_folder, staged
-from ..jobs.runner import _cores
+from ..jobs.runner import usable_cores
 from ..models import Network
 from .arms import Arm, Run, digest, standard_arms
 from .hardware import Hardware, one_thread
@@ -203,7 +203,7 @@ class _Work:
         if not self.pending:
             return
         count, steps = len(self.pending), self.runs[self.pending[0]].settings.steps
-        at_once = min(count, runner.workers or _cores())
+        at_once = min(count, runner.workers or usable_cores())
         seconds = self._seconds_per_run() * math.ceil(count / at_once)
         duration = (
             f"{seconds / 60:.0f} minutes" if seconds >= 120 else f"{math.ceil(seconds / 10) * 10} seconds"
