@@ -39,7 +39,7 @@ class Decision(msgspec.Struct, frozen=True):
     comment: str = ""
     y0: float | None = None
     slope: float | None = None
-    """With `y0`, a corrected horizon. For an accepted paste it is the one that sized what the reviewer saw."""
+    """With `y0`, a corrected horizon. For an accepted paste, the one that sized what the reviewer saw."""
     labels: bytes | None = None
     """An encoded `outcome.CorrectedLabels`."""
 

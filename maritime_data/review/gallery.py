@@ -10,6 +10,7 @@ import numpy as np
 from ..augment import Corrections, PasteSettings
 from ..augment.bank import Bank, Kept
 from ..augment.choice import choose
+from ..augment.survey import sample_key
 from ..dataset import DONORS, TRAIN, Perspective, Record
 from ..jobs import Runner
 from . import doubt
@@ -95,7 +96,7 @@ class Gallery:
 
     def estimate(self, record: Record) -> Perspective | None:
         """The perspective that pasting would use on a sample, if it was surveyed."""
-        number = self._survey.number_of(record)
+        number = self._survey.number_of(sample_key(record))
         return None if number is None else self._survey.perspectives[number]
 
     def estimates(self, samples: np.ndarray) -> Iterator[tuple[int, Perspective]]:

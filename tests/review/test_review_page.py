@@ -21,7 +21,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 def browser():
     if not (path := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium on the PATH, such as Debian's `chromium` package")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=20_000)
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=path)
 

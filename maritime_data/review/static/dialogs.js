@@ -13,7 +13,9 @@ function ask(title, build) {
       resolve(answer);
     };
     dialog.oncancel = () => resolve(null);
-    dialog.onclick = (event) => event.target === dialog && settle(null);
+    dialog.onclick = ({ target }) => {
+      if (target === dialog) settle(null);
+    };
     const { children, submit, keydown } = build();
     const onsubmit = (event) => {
       event.preventDefault();
