@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -14,7 +14,6 @@ import numpy as np
 from ..dataset import BoolMask, ClassTable, Dataset, Entry, Perspective, Sample, rle
 from ..geometry import Cameras, Stance, find_water
 from ..geometry.stance import is_scenery
-from ..geometry.surroundings import find_surroundings
 from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
 from .survey import Survey, observe
 
@@ -77,15 +76,7 @@ def water_of(
     cameras: Cameras,
     afloat: list[str],
 ) -> Water | None:
-    floating = ClassTable.from_names(["background", "vessel"])
-    stances = [
-        replace(s, item=s.item.replace(label="vessel" if s.item.label in afloat else "background"))
-        for s in stances
-    ]
-    found = find_water(sample, floating, stances, perspective, like=cameras.water)
-    if flats := [classes[label].id for label in afloat if classes[label].kind == "flat"]:
-        around = find_surroundings(sample, flats)
-        found = around if around is not None or np.isin(sample.mask, flats).any() else found
+    found = find_water(sample, classes, stances, perspective, like=cameras.water, afloat=afloat)
     if found is None:
         return None
     zoom = min(1, WATER_SIDE / max(found.shape))

@@ -49,7 +49,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     series: str = ""
     """The sample's group, or its id without the frame number."""
     look: bytes = b""
-    """A 2×2 RGB thumbnail. Frames of one outing tend to look alike."""
+    """A 2×2 RGB thumbnail. Frames of one outing tend to look alike. A group makes it needless."""
     cues: tuple[Cue, ...] = ()
     shore: Cue | None = None
     """A line on or beneath the horizon."""
@@ -117,7 +117,7 @@ def gather(
     return msgspec.structs.replace(
         blank,
         series=sample.group or re.sub(r"([\W_][^\W\d_]?|(?<=[^\W\d_])|^)\d[\d\W_]*$", "", sample.id),
-        look=cv2.resize(shrink(sample.image[::4, ::4], 1024), (2, 2), interpolation=cv2.INTER_AREA).tobytes(),
+        look=b"" if sample.group else _thumbnail(sample.image),
         cues=tuple(cues),
         shore=shore,
         calibration=calibration,
@@ -126,6 +126,10 @@ def gather(
         on_land=not afloat,
         overhead=steep or (flat and not cues),
     )
+
+
+def _thumbnail(image: Pixels) -> bytes:
+    return cv2.resize(shrink(image[::4, ::4], 1024), (2, 2), interpolation=cv2.INTER_AREA).tobytes()
 
 
 def _by_paper(blank: Evidence, image: Pixels, detector: Detector) -> Evidence:

@@ -84,7 +84,7 @@ def stance_of(
         inside = pixels_in(box, item)
         ring = cv2.dilate(inside.view(np.uint8), np.ones((3, 3), np.uint8)).view(np.bool_) & ~inside
         in_front = np.logical_or.reduce([pixels_in(box, other) for other in nearer])
-        damage = max(damage, np.count_nonzero(ring & in_front) / max(1, np.count_nonzero(ring)))
+        damage = max(damage, int((ring & in_front).sum()) / max(1, int(ring.sum())))
     return Stance(item, support_of(item, sample, classes), cut, damage)
 
 

@@ -4,7 +4,7 @@ Water is certain just beneath a vessel. From there it is followed row by row, up
 colour and texture change only gradually. A shore, a quay, the sky and the camera's own bow are all steps.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 import cv2
 import msgspec
@@ -14,6 +14,7 @@ from ..dataset import BoolMask, Box, ClassTable, Horizon, Perspective, Pixels, S
 from .sea import SEARCH_PIXELS, sea_horizon, sea_lines
 from .segments import shrink
 from .stance import Stance, foot_of
+from .surroundings import find_surroundings
 
 Signature = tuple[float, ...]
 """Lightness, the two chroma axes of Lab, and the logarithm of the sideways roughness."""
@@ -74,13 +75,18 @@ def find_water(
     perspective: Perspective,
     *,
     like: WaterLook | None = None,
+    afloat: Collection[str] = (),
 ) -> BoolMask | None:
     """The (H, W) pixels that are surely open water, or None if nothing shows where water is.
 
     It starts from the water beneath the sample's vessels, or without any from beneath a sea horizon, or
     without that from the lower part of a frame that is all `like` the dataset's water (`Cameras.water`).
+    `afloat` names more classes that are on water. Around flat ones, their surroundings are the water.
     """
-    vessels = _vessels(classes, stances)
+    flats = [classes[name].id for name in afloat if classes[name].kind == "flat"]
+    if any(classes[stance.item.label].id in flats for stance in stances):
+        return find_surroundings(sample, flats)
+    vessels = _vessels(classes, stances, afloat)
     overhead = perspective.view == "overhead"
     sea = None if overhead else sea_horizon(sample.image, [foot_of(box) for box in vessels])
     horizon = sea.horizon(sample.width) if sea else None
@@ -111,8 +117,9 @@ def find_water(
     return view.restore(water) if water.any() else None
 
 
-def _vessels(classes: ClassTable, stances: Sequence[Stance]) -> list[Box]:
-    return [stance.item.box for stance in stances if classes[stance.item.label].role == "vessel"]
+def _vessels(classes: ClassTable, stances: Sequence[Stance], afloat: Collection[str] = ()) -> list[Box]:
+    items = [stance.item for stance in stances]
+    return [item.box for item in items if item.label in afloat or classes[item.label].role == "vessel"]
 
 
 class _View:
