@@ -16,6 +16,7 @@ from itertools import islice
 from typing import Any, TypeVar
 
 import cv2
+import numpy as np
 
 from ..dataset import MissingExtraError, UsageError
 
@@ -56,6 +57,7 @@ class Runner:
         """Stream `function(item)`. Both must pickle. `done` of the `total` are behind us, not in `items`."""
         report = self.progress or (lambda *_: None)
         report(label, done, total)
+        _keep_freed_memory()
         for count, result in enumerate(self._results(function, items, total - done), done + 1):
             report(label, count, total)
             yield result
