@@ -22,6 +22,8 @@ from .water import Signature, water_signature
 
 Mode = Literal["auto", "lines", "none"]
 
+LARGE_IMAGE = 1_500_000
+"""Pixels above which an image whose group is known is not worth decoding for its look alone."""
 MAX_FIGURES = 32
 MIN_FIGURE_HEIGHT = 4
 MAX_HIDDEN = 0.4
@@ -49,7 +51,7 @@ class Evidence(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     series: str = ""
     """The sample's group, or its id without the frame number."""
     look: bytes = b""
-    """A 2×2 RGB thumbnail. Frames of one outing tend to look alike. A group makes it needless."""
+    """A 2×2 RGB thumbnail. Frames of one outing tend to look alike."""
     cues: tuple[Cue, ...] = ()
     shore: Cue | None = None
     """A line on or beneath the horizon."""
@@ -117,7 +119,7 @@ def gather(
     return msgspec.structs.replace(
         blank,
         series=sample.group or re.sub(r"([\W_][^\W\d_]?|(?<=[^\W\d_])|^)\d[\d\W_]*$", "", sample.id),
-        look=b"" if sample.group else _thumbnail(sample.image),
+        look=b"" if sample.group and sample.mask.size > LARGE_IMAGE else _thumbnail(sample.image),
         cues=tuple(cues),
         shore=shore,
         calibration=calibration,
