@@ -91,6 +91,14 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
+def _keep_freed_memory() -> None:
+    """Stop glibc from handing each frame's memory back to the system, only to fault it in again.
+
+    It raises its thresholds to the largest block freed so far, up to 32 MiB. This one is never touched.
+    """
+    np.empty(30 << 20, np.uint8)
+
+
 def _apply(function: Callable[[Item], Result], chunk: list[Item]) -> list[Result]:
     return [function(item) for item in chunk]
 
