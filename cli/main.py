@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import atexit
+import gc
 import importlib
 import os
 import pkgutil
@@ -24,6 +26,7 @@ def main() -> None:
     """
     # Work is spread over images, so threads inside NumPy would only compete with the workers.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    atexit.register(gc.freeze)  # spares the collector a last walk over every library and record
 
 
 for module in pkgutil.iter_modules(commands.__path__):

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import atexit
-import gc
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -49,7 +47,6 @@ def convert(src: Path, out: Path, runner: Runner, classes: str | None, **options
     """
     from maritime_data import formats
 
-    atexit.register(gc.freeze)  # spares the collector a last walk over NumPy, OpenCV and every record
     is_file = not classes or os.path.lexists(classes) or ("," not in classes and bool(Path(classes).suffix))
     listed = classes if is_file else str(classes).split(",")
     return dataset_result(formats.convert(src, out, runner=runner, classes=listed, **options), out)

@@ -29,6 +29,7 @@ MAX_BYTES = 256 << 20
 """For the whole bank."""
 ALIKE_SPREAD = 0.3
 """A class whose sizes spread less than this can be sized without knowing its donor's perspective."""
+MIN_CONTRAST = 22
 DEFAULT_HEIGHT = 0.04
 """Of the frame, at the middle of its range, for a donor whose class was never measured."""
 LEVELLED = ("calibration", "imu", "water", "lines", "review")
@@ -122,7 +123,7 @@ def stock_bank(
                 mine = [pick for pick in picks if pick.lender == number]
                 for pick, figure, size, loan in _borrow(lender, mine, habits, runner):
                     labels = tuple(names[number].get(label, "") for label in loan.labels)
-                    if all(label in classes for label in labels):
+                    if all(label in classes for label in labels) and _shows(loan, habits[pick.habit]):
                         height, width = loan.cutout.parts.shape
                         keep(
                             Kept(
@@ -163,6 +164,14 @@ def _borrow(
     for number, loans in zip(sorted(wanted), results, strict=True):
         for (pick, figure, size), loan in zip(wanted[number], loans, strict=True):
             yield pick, figure, size, loan
+
+
+def _shows(loan: Loan, habit: Habit) -> bool:
+    """A flat thing takes its new surroundings' colour, so one that is like its old ones would be invisible."""
+    if not habit.flat:
+        return True
+    pixels = loan.cutout.pixels[loan.cutout.parts > 0]
+    return bool(np.median(np.abs(pixels - loan.light[:3]).max(axis=1)) >= MIN_CONTRAST)
 
 
 def _sizes(pick: Pick, habit: Habit) -> np.ndarray:

@@ -97,8 +97,8 @@ def choose(
     ]
     bank = stock_bank(lenders, chosen, habits, names, classes, runner)
     if not len(bank.table):
-        cause = "every donor travels with an object whose class the dataset lacks"
-        raise DataError.of(dataset.root, cause, "Paste that class too, or map it with --rename.")
+        cause = "every donor is too faint, or travels with an object whose class the dataset lacks"
+        raise DataError.of(dataset.root, cause, "Add donors with --donors, or map that class with --rename.")
     counts = tuple(int(pixels[classes[habit.label].id]) for habit in habits)
     return Choice(classes, survey, habits, counts, bank, tuple(problems))
 

@@ -21,7 +21,7 @@ LOCAL_SHARE = 0.4
 AIRLIGHT = 235.0
 """The grey that haze fades everything towards."""
 MAX_GAIN = 2.0
-MIN_TRANSMISSION = 0.45
+MIN_TRANSMISSION = 0.55
 _FLOOR = 12.0  # keeps ratios of very dark levels sane
 
 
@@ -40,7 +40,10 @@ class LightMap:
                 weights, (0, 0), 2.5
             )
         self._overall = cv2.mean(grid[GRID // 3 :])[:3]  # the top of a frame is mostly sky
-        self._darkest = grid.reshape(GRID, -1).min(axis=1).tolist()
+        fine = cv2.resize(
+            image, (3 * GRID, 2 * GRID), interpolation=cv2.INTER_NEAREST
+        )  # to catch small boats
+        self._darkest = fine.reshape(GRID, -1).min(axis=1).tolist()
 
     def at(self, x: float, y: float, flat: bool = False) -> Light:
         """The light on something there. Only a flat thing takes all of its colour from its surroundings."""

@@ -49,6 +49,8 @@ class Rules:
     flat: np.ndarray
     afloat: np.ndarray
     doubt: np.ndarray
+    measured: np.ndarray
+    """Whether any of its real objects has a known size."""
 
     @classmethod
     def of(
@@ -68,6 +70,7 @@ class Rules:
             np.array([habit.flat for habit in habits]),
             np.array([habit.afloat for habit in habits]),
             np.array([max(MAX_DOUBT, habit.spread) for habit in habits]),
+            np.array([habit.size is not None for habit in habits]),
         )
 
 
@@ -148,7 +151,8 @@ def find_spots(
     size = np.sqrt(np.abs(across * down))
     possible &= (size >= least[:, None]) & (size <= most[:, None]) & (y < height)
     if not at_random:
-        possible &= _alike_views(donors, site)[:, None]
+        unsized = ~by_perspective & (horizon is not None) & rules.measured[habit]  # better donors exist
+        possible &= (_alike_views(donors, site) & ~unsized)[:, None]
     attempt, column = possible.nonzero()
     x, y = x[attempt, column], y[attempt, column]
     if not anywhere:  # most feet fail at once, so the full test is kept for the others
