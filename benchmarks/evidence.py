@@ -1,0 +1,154 @@
+"""Does pasting help, and how do the papers' networks compare with their baselines? Short runs on one core.
+
+Name the parts to run. Those that use `check` remember finished runs, so they resume after a kill.
+docs/evidence.md gives the methods and the results.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import maritime_data as md
+from maritime_data.curate import SplitOptions
+from maritime_data.jobs import cache_folder
+from maritime_data.training import Arm, Report, check, check_pair, preset, standard_arms, train
+from maritime_data.training.checking import check_settings
+from maritime_data.training.hardware import one_thread
+from maritime_data.training.report import describe
+from maritime_data.training.scores import ALARMS, EDGE, PASTED
+
+from .common import DATA, print_table, run_ours
+
+ONE_CORE = md.Runner(1)
+CHECKING: dict[str, Any] = {"runner": ONE_CORE, "device": "cpu", "notice": partial(print, file=sys.stderr)}
+
+PEOPLE = ["pedestrian", "bicyclist"]
+LOW_DATA = preset("segment", steps=600, batch=6, size=(160, 160), options={"fixed_stem": True})
+TUNING = LOW_DATA.replace(steps=400, size=(128, 128))
+CANDIDATES: dict[str, dict[str, Any]] = {
+    "defaults": {"count": 8},
+    "more": {"count": 16, "context": 1.0, "mu": 0.0, "rarity": 0.0},
+}
+
+BUILDS = {"a-idd": "idd-lite", "field": "offroad"}
+BUILT_STEPS = 200
+
+PAIRS = {
+    "camvid": ("mff-stdc", "stdc1"),
+    "mastr": ("sdfb", "deeplabv3plus"),
+    "oil": ("ghost-dabisenetv2", "bisenetv2"),
+}
+FROM_SCRATCH = preset("segment", pretrained=False, steps=600, batch=4, size=(128, 128), longest=256)
+
+
+def folder(name: str) -> Path:
+    return cache_folder() / "evidence" / name
+
+
+def converted(name: str) -> md.Dataset:
+    md.convert(DATA / name, folder(name), images="link", runner=ONE_CORE)
+    return md.open_dataset(folder(name))
+
+
+def split_by_scene(name: str) -> md.Dataset:
+    """60% train, 20% val and 20% test."""
+    out = folder(f"{name}-scenes")
+    md.split_dataset(converted(name), out, SplitOptions(val=0.2, test=0.2), images="link", runner=ONE_CORE)
+    return md.open_dataset(out)
+
+
+def every(step: int, dataset: md.Dataset) -> md.Dataset:
+    return dataset.subset([record.id for record in dataset.records()][::step])
+
+
+def print_report(report: Report, figures: Sequence[str], classes: Sequence[str] = ()) -> None:
+    """Each arm's means, then the paired differences with their 95% intervals."""
+    rows = []
+    for name, arm in report.arms.items():
+        series = [arm.figures[figure] for figure in figures] + [arm.classes[label] for label in classes]
+        means = [f"{sum(values) / len(values):.2f}" for values in series]
+        by_seed = ", ".join(f"{value:.1f}" for value in series[0])
+        rows.append([name, *means, by_seed, f"{arm.loading_share:.1%}"])
+    for pair in report.comparisons:
+        gaps = [pair.figures[figure] for figure in figures] + [pair.classes[label] for label in classes]
+        by_seed = ", ".join(f"{value:+.1f}" for value in gaps[0].seeds)
+        rows.append([f"{pair.arm} − {pair.against}", *map(describe, gaps), by_seed, ""])
+    print_table(["Arm", *figures, *classes, "First column, by seed", "Loading"], rows)
+    print(f"\nVerdict: {report.verdict}.", f"{report.scoring_images} images in {report.scenes} scenes.")
+    print(*report.notes, report.folder, sep="\n", end="\n\n", flush=True)
+
+
+def tuning() -> None:
+    """CamVid's train split alone. One drive and the later half of the dusk drive are held out."""
+    frames = converted("camvid").select("train")
+    ids = [record.id for record in frames.records()]
+    dusk, drive = ([id for id in ids if id.startswith(name)] for name in ("0001TP", "0006R0"))
+    later = dusk[len(dusk) // 2 :]
+    training = every(3, frames.subset(set(ids) - {*later, *drive}))
+    arms = {"none": Arm()}
+    for name, changes in CANDIDATES.items():
+        knobs = dict(changes)
+        paste = {"paste": PEOPLE, "count": knobs.pop("count"), "settings": md.PasteSettings(**knobs)}
+        arms |= {f"{name}, {arm}": standard_arms(**paste)[arm] for arm in ("random", "ours")}
+    scoring = frames.subset(later + drive[::2])
+    report = check(training, arms, scoring=scoring, settings=TUNING, seeds=1, **CHECKING)
+    print_report(report, [PASTED, "mIoU"], PEOPLE)
+
+
+def camvid() -> None:
+    """Every fourth train frame, scored on every second test frame."""
+    dataset = converted("camvid")
+    training, scoring = every(4, dataset.select("train")), every(2, dataset.select("test"))
+    arms = standard_arms(paste=PEOPLE)
+    report = check(training, arms, scoring=scoring, settings=LOW_DATA, seeds=5, **CHECKING)
+    print_report(report, [PASTED, "mIoU"], PEOPLE)
+
+
+def obstacles() -> None:
+    """MaSTr1325 split by scene, with the defaults of `check`."""
+    dataset = split_by_scene("mastr")
+    report = check(dataset, {"none": Arm(), "ours": Arm({})}, scoring=dataset.select("test"), **CHECKING)
+    print_report(report, ["small obstacles found", "tiny obstacles found", ALARMS, EDGE, "mIoU"])
+
+
+def built() -> None:
+    """MFF-STDC on each recipe's build, against the same build with no pastes."""
+    for recipe, source in BUILDS.items():
+        outs = folder(f"{recipe}-plain"), folder(recipe)
+        for out, options in zip(outs, (["--count", 0], []), strict=True):
+            run_ours("build", recipe, DATA / source, out, "--workers", 1, *options)
+        plain, augmented = map(md.open_dataset, outs)
+        settings = check_settings(plain, model="mff-stdc", steps=BUILT_STEPS)
+        print_report(check_pair(plain, augmented, settings=settings, seeds=2, **CHECKING), [PASTED, "mIoU"])
+
+
+def networks() -> None:
+    """Each paper's network and its baseline from random weights, with the same crops and steps."""
+    rows = []
+    for name, models in PAIRS.items():
+        dataset = converted(name) if name == "camvid" else split_by_scene(name)
+        for model in models:
+            settings, test = FROM_SCRATCH.replace(model=model), dataset.select("test")
+            with one_thread():
+                result = train(dataset, folder(model), settings, validation=test, device="cpu").evaluation
+            assert result is not None
+            cost, scores = result.cost, [result.figures[figure] for figure in ("mIoU", "MPA", "PA")]
+            rows.append([name, model, *scores, cost.parameters / 1e6, cost.gmacs, cost.latency_ms])
+    print_table(["Data", "Network", "mIoU", "MPA", "PA", "Parameters (M)", "GMACs", "Latency (ms)"], rows)
+
+
+PARTS: dict[str, Callable[[], None]] = {
+    part.__name__: part for part in (tuning, camvid, obstacles, built, networks)
+}
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks evidence", description=__doc__)
+    parser.add_argument("parts", nargs="+", choices=PARTS)
+    for name in parser.parse_args(argv).parts:
+        PARTS[name]()
