@@ -5,9 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import msgspec
@@ -17,7 +15,7 @@ from ..dataset import ClassTable, Cutout, Donor, Perspective
 from ..dataset.vocabulary import meaning_of
 from ..geometry.stance import lowest_rows
 from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
-from ..jobs.cache import map_array
+from ..jobs.cache import CachedFolder, map_array
 from .figures import MAX_CUTOUT_PIXELS
 from .habits import Habit, log_size, units
 from .lenders import Lender, Loan
@@ -75,13 +73,7 @@ class Kept(msgspec.Struct, array_like=True):
         return Cutout(pixels, np.frombuffer(self.parts, np.uint8).reshape(self.shape))
 
 
-@dataclass(frozen=True)
-class Bank:
-    folder: Path
-
-    def __reduce__(self) -> tuple[type[Bank], tuple[Path]]:
-        return Bank, (self.folder,)
-
+class Bank(CachedFolder):
     @cached_property
     def table(self) -> np.ndarray:
         return map_array(self.folder / "table.npy")
@@ -167,7 +159,7 @@ def _borrow(
 
 
 def _shows(loan: Loan, habit: Habit) -> bool:
-    """A flat thing takes its new surroundings' colour, so one that is like its old ones would be invisible."""
+    """A flat thing takes its new surroundings' colour, so one like its old ones would be invisible."""
     if not habit.flat:
         return True
     pixels = loan.cutout.pixels[loan.cutout.parts > 0]

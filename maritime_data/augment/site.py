@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property, partial
-from pathlib import Path
 
 import cv2
 import msgspec
@@ -15,6 +14,7 @@ from ..dataset import BoolMask, ClassTable, Dataset, Entry, Perspective, Sample,
 from ..geometry import Cameras, Stance, find_water
 from ..geometry.stance import is_scenery
 from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
+from ..jobs.cache import CachedFolder
 from .survey import Survey, observe
 
 USUAL_FILL = 0.6
@@ -85,14 +85,8 @@ def water_of(
     return Water(rle.encode(small), size[1], size[0])
 
 
-@dataclass(frozen=True)
-class Waters:
+class Waters(CachedFolder):
     """The found water of each train image, in the survey's order."""
-
-    folder: Path
-
-    def __reduce__(self) -> tuple[type[Waters], tuple[Path]]:
-        return Waters, (self.folder,)
 
     @cached_property
     def shelf(self) -> Shelf[Water | None]:

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import chain
-from pathlib import Path
 
 import msgspec
 import numpy as np
@@ -28,7 +26,7 @@ from ..dataset import (
 from ..dataset.regions import class_areas, region_objects
 from ..geometry import Cameras, Detector, Evidence, Mode, Stance, find_stances, fit_cameras, gather
 from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
-from ..jobs.cache import map_array
+from ..jobs.cache import CachedFolder, map_array
 from ..jobs.files import pack
 from .figures import Figure, find_figures
 from .render import undo
@@ -115,14 +113,8 @@ def giving_entries(dataset: Dataset) -> tuple[Iterator[Entry], int]:
     return chain.from_iterable(view.entries() for view in views), sum(map(len, views))
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(CachedFolder):
     """A survey's folder. Samples are numbered as `giving_entries` yields them."""
-
-    folder: Path
-
-    def __reduce__(self) -> tuple[type[Survey], tuple[Path]]:
-        return Survey, (self.folder,)
 
     @cached_property
     def notes(self) -> Shelf[Notes]:
