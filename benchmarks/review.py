@@ -30,7 +30,7 @@ from .common import COMMAND, print_table, workspace
 
 SCENES = 6
 WINDOW = (1440, 860)
-STEPS = 20
+STEPS = 30
 LOOK_MS = 500
 """How long a reviewer looks at a sample: several times less than a thousand pastes an hour allow."""
 

@@ -33,12 +33,14 @@ def page(browser):
     page.on("console", lambda message: message.type == "error" and faults.append(message.text))
     yield page
     page.close()
-    assert not faults
+    assert not [fault for fault in faults if "net::ERR_" not in str(fault)]  # the server is stopped first
 
 
 def settle(page):
     expect(page.locator("body")).to_have_attribute("aria-busy", "false")
-    page.evaluate("Promise.all([...document.querySelectorAll('.tile img')].map(image => image.decode()))")
+    page.evaluate(
+        "Promise.all([...document.querySelectorAll('#grid-view:not([hidden]) img')].map(i => i.decode()))"
+    )
 
 
 def press(page, *keys):

@@ -60,15 +60,16 @@ const app = {
 
   closeDetail() {
     this.setView("grid");
+    this.grid.refit();
   },
 
   async undo() {
     const place = await undo();
     if (!place) return;
     const { chosen, ...page } = place;
-    this.setView("grid");
     await this.grid.restore(page);
-    if (chosen !== undefined) await this.openDetail(chosen);
+    if (chosen !== undefined) return this.openDetail(chosen);
+    this.closeDetail();
   },
 };
 app.grid = new Grid(run, () => app.openDetail());
@@ -96,15 +97,21 @@ function showChrome() {
   document.title = `${name} · Review`;
   fill($("name"), name);
   fill($("reviewer"), session.reviewer || "Your name");
-  fill($("bar"), Object.entries(counts).map(([status, number]) => status !== "open" && barPart(status, number / total)));
+  fill(
+    $("bar"),
+    Object.entries(counts).map(([status, number]) => status !== "open" && barPart(status, number / total)),
+  );
   fill($("progress-text"), `${count(total - counts.open)} of ${count(total)} ${measured}`);
-  const notice = complete ? working && `${working}…` : trouble || "Indexing: until it ends, this is the start of the dataset only…";
+  const notice = complete
+    ? working && `${working}…`
+    : trouble || "Indexing: until it ends, this is the start of the dataset only…";
   fill($("notice"), notice).hidden = !notice;
   const keys = bindings(app).filter((binding) => binding.short);
   const state = JSON.stringify([app.tabs, app.tab, keys.map((binding) => binding.short)]);
   if ($("keys").dataset.state === state) return;
   $("keys").dataset.state = state;
-  const tabButton = (tab) => h("button", { "aria-current": tab === app.tab, onclick: () => run(() => app.showTab(tab)) }, TITLES[tab]);
+  const tabButton = (tab) =>
+    h("button", { "aria-current": tab === app.tab, onclick: () => run(() => app.showTab(tab)) }, TITLES[tab]);
   const keyButton = ({ keys: [key], shown, short, does, passive }) =>
     h("button", { title: does, onclick: () => passive || press(key) }, h("kbd", {}, shown), ` ${short}`);
   fill($("tabs"), app.tabs.map(tabButton));
@@ -141,8 +148,13 @@ document.addEventListener("keydown", (event) => {
 });
 
 // After a click, the keys go on working on the items and not on the control.
-document.addEventListener("click", ({ target, detail }) => detail && target.closest("header button, footer button")?.blur());
-$("filters").addEventListener("pointerdown", ({ target }) => target.addEventListener("change", () => target.blur(), { once: true }));
+document.addEventListener(
+  "click",
+  ({ target, detail }) => detail && target.closest("header button, footer button")?.blur(),
+);
+$("filters").addEventListener("pointerdown", ({ target }) =>
+  target.addEventListener("change", () => target.blur(), { once: true }),
+);
 $("reviewer").onclick = askName;
 
 let resizing;

@@ -2,7 +2,7 @@
 
 import { address, bitmap, get } from "./api.js";
 import { $, badge, clamp, fill, h, plural, toast } from "./dom.js";
-import { acceptRest, decide, describe, donorChange, judgePaste, sampleChange } from "./session.js";
+import { acceptRest, decide, describe, donorChange, judgePaste, sampleChange, session } from "./session.js";
 import { Viewer } from "./viewer.js";
 
 const KEPT_PICTURES = 10;
@@ -33,6 +33,9 @@ export class Detail {
   #image = null;
   #mask = null;
   #previewing = null;
+  /** Samples that were fetched ahead, by number, with the revision of the decisions at the time. */
+  #ahead = new Map();
+  #flips = false;
 
   /** `run` queues work, and `close` returns to the grid. */
   constructor(grid, run, close) {
@@ -64,7 +67,11 @@ export class Detail {
     if (!item) return this.close();
     const zoomed = this.sample && !this.viewer.fitted;
     this.before = false;
-    await this.#load(item.sample).catch((error) => {
+    const ready = this.#ahead.get(item.sample);
+    await this.#load(
+      item.sample,
+      ready?.revision === session.overview.revision ? ready.sample : undefined,
+    ).catch((error) => {
       this.close();
       throw error;
     });
@@ -76,8 +83,8 @@ export class Detail {
     this.#lookAhead().catch(() => {}); // a sample reports what is wrong when its turn comes
   }
 
-  async #load(number) {
-    const sample = await get(`samples/${number}`);
+  async #load(number, fetched) {
+    const sample = fetched ?? (await get(`samples/${number}`));
     const wantsMask = $("opacity").valueAsNumber > 0 && !this.before;
     const loading = [picture(sample, this.before ? "before" : "after"), wantsMask && picture(sample, "mask")];
     [this.#image, this.#mask] = await Promise.all(loading);
@@ -92,13 +99,16 @@ export class Detail {
   }
 
   async #lookAhead() {
-    const { items, cursor } = this.grid;
-    for (const item of items.slice(cursor + 1, cursor + 1 + AHEAD)) {
+    const { items, upcoming, cursor } = this.grid;
+    const [{ revision }, ahead] = [session.overview, (this.#ahead = new Map())];
+    await new Promise((resolve) => requestAnimationFrame(() => setTimeout(resolve))); // paint this one first
+    for (const item of [...items, ...upcoming].slice(cursor + 1, cursor + 1 + AHEAD)) {
       const sample = await get(`samples/${item.sample}`);
+      ahead.set(item.sample, { sample, revision });
       await picture(sample, "after");
       if ($("opacity").valueAsNumber) await picture(sample, "mask");
     }
-    if (this.sample?.pastes.length) await picture(this.sample, "before");
+    if (this.#flips && this.sample?.pastes.length) await picture(this.sample, "before");
   }
 
   async refresh() {
@@ -133,6 +143,7 @@ export class Detail {
 
   async flip() {
     this.before = !this.before;
+    this.#flips = true;
     await this.#showLayers();
   }
 
@@ -148,7 +159,8 @@ export class Detail {
 
   #changes(verdict) {
     const { sample, paste, grid } = this;
-    if (verdict === "flagged" || (verdict === "open" && sample.verdict === "flagged")) return [sampleChange(sample, verdict)];
+    if (verdict === "flagged" || (verdict === "open" && sample.verdict === "flagged"))
+      return [sampleChange(sample, verdict)];
     if (grid.name === "donors") return [donorChange(grid.item, verdict)];
     if (paste) return judgePaste(sample.sample, paste, verdict);
     if (verdict === "accepted" || verdict === "open") return [sampleChange(sample, verdict)];
@@ -207,10 +219,12 @@ export class Detail {
 
   /** Have the server's own renderer draw the latest trial, skipping those that it has no time for. */
   async #preview() {
-    for (let drawn; this.trial && this.trial !== drawn; ) {
+    for (let drawn; this.trial && this.trial !== drawn;) {
       drawn = this.trial;
       const sample = await get(`samples/${this.sample.sample}`, drawn);
-      const image = await bitmap(address(`pictures/samples/${sample.sample}/trial`, { ...drawn, version: sample.version }));
+      const image = await bitmap(
+        address(`pictures/samples/${sample.sample}/trial`, { ...drawn, version: sample.version }),
+      );
       if (!this.trial) return;
       [this.sample, this.#image, this.#mask] = [sample, image, null];
       this.#render();
@@ -223,13 +237,21 @@ export class Detail {
     await this.#previewing;
     const kept = this.sample.pastes.filter((paste) => paste.status === "accepted").length;
     const message = `Corrected the horizon${kept ? ` (${plural(kept, "accepted paste")} not resized: O reopens)` : ""}`;
-    await decide([{ kind: "horizon", verdict: "corrected", sample: this.sample.sample, horizon }], message, this.place);
+    await decide(
+      [{ kind: "horizon", verdict: "corrected", sample: this.sample.sample, horizon }],
+      message,
+      this.place,
+    );
     await this.refresh();
   }
 
   async withdrawHorizon() {
     await this.#previewing;
-    await decide([{ kind: "horizon", verdict: "open", sample: this.sample.sample }], "Went back to the estimated horizon", this.place);
+    await decide(
+      [{ kind: "horizon", verdict: "open", sample: this.sample.sample }],
+      "Went back to the estimated horizon",
+      this.place,
+    );
     await this.refresh();
   }
 
@@ -245,7 +267,7 @@ export class Detail {
     if (this.trial) return "Open pastes resize as the horizon moves. Accepted ones stay.";
     if (corrected || perspective.sources?.[0] === "review") return "Horizon set by a reviewer";
     const { sigma, confidence } = perspective.horizon;
-    return `Horizon from ${perspective.sources?.join(", ")}: ±${sigma.toFixed(1)} px, confidence ${confidence.toFixed(2)}`;
+    return `Horizon: ${perspective.sources?.join(", ")}, ±${sigma.toFixed(1)} px, ${Math.round(100 * confidence)}% sure`;
   }
 
   #pasteRow(paste, index) {
@@ -254,14 +276,24 @@ export class Detail {
     return h(
       "li",
       { role: "option", "aria-selected": index === this.chosen, "data-status": paste.status },
-      h("img", { src: `pictures/samples/${this.sample.sample}/donors/${paste.id}`, alt: "Its donor", loading: "lazy" }),
+      h("img", {
+        src: `pictures/samples/${this.sample.sample}/donors/${paste.id}`,
+        alt: "Its donor",
+        loading: "lazy",
+      }),
       h(
         "div",
         {},
-        h("div.row", {}, h("b.clip", {}, paste.label), badge(paste) || h("span.doubt.clip", {}, doubts.join(", "))),
+        h(
+          "div.row",
+          {},
+          h("b.clip", {}, paste.label),
+          badge(paste) || h("span.doubt.clip", {}, doubts.join(", ")),
+        ),
         h("div.quiet", {}, `scale ×${paste.scale.toFixed(2)} · score ${paste.score.toFixed(2)}`),
-        h("div.quiet.clip", { title: source }, `from ${source}`),
-        said?.reviewer && h("div.clip", { title: said.comment }, said.reviewer, said.comment && `: ${said.comment}`),
+        h("div.quiet.clip", { title: source }, `from ${donor.sample} #${donor.object}`),
+        said?.reviewer &&
+          h("div.clip", { title: said.comment }, said.reviewer, said.comment && `: ${said.comment}`),
       ),
     );
   }
@@ -269,10 +301,18 @@ export class Detail {
   #render() {
     const { sample, grid, trial } = this;
     const { id, split, width, height, note, said, perspective, pastes } = sample;
-    const boxes = pastes.map(({ box, status, label }, index) => ({ box, status, name: label, chosen: index === this.chosen }));
-    if (grid.name === "donors") boxes.push({ box: grid.item.box, status: grid.item.status, name: grid.item.title, chosen: true });
+    const boxes = pastes.map(({ box, status, label }, index) => ({
+      box,
+      status,
+      name: label,
+      chosen: index === this.chosen,
+    }));
+    if (grid.name === "donors")
+      boxes.push({ box: grid.item.box, status: grid.item.status, name: grid.item.title, chosen: true });
     this.viewer.scene = {
-      width, height, boxes,
+      width,
+      height,
+      boxes,
       image: this.#image,
       mask: this.#mask,
       opacity: $("opacity").valueAsNumber,
@@ -282,7 +322,16 @@ export class Detail {
       points: perspective?.vanishing_points ?? [],
     };
     this.viewer.draw();
-    fill($("mode"), trial ? "Moving the horizon" : this.before ? "Before pasting" : pastes.length ? "After pasting" : "No pastes");
+    fill(
+      $("mode"),
+      trial
+        ? "Moving the horizon"
+        : this.before
+          ? "Before pasting"
+          : pastes.length
+            ? "After pasting"
+            : "No pastes",
+    );
     fill(
       $("facts"),
       h("div.row", {}, h("h2.clip", { title: id }, id), badge(sample)),
@@ -291,7 +340,10 @@ export class Detail {
       note && h("p.doubt", {}, note),
       said?.comment && h("p", {}, `${said.reviewer}: ${said.comment}`),
     );
-    fill($("pastes"), pastes.map((paste, index) => this.#pasteRow(paste, index)));
+    fill(
+      $("pastes"),
+      pastes.map((paste, index) => this.#pasteRow(paste, index)),
+    );
     $("pastes").children[this.chosen]?.scrollIntoView({ block: "nearest" });
     $("detail-view").dataset.sample = id;
   }

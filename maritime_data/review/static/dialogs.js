@@ -43,7 +43,12 @@ export function askReason(reasons) {
     const input = field("Comment, if you like (C), then Enter");
     const choose = (reason) => settle({ reason, comment: input.value.trim() });
     const buttons = reasons.map((reason, index) =>
-      h("button", { type: "button", onclick: () => choose(reason) }, h("kbd", {}, `${index + 1}`), ` ${reason}`),
+      h(
+        "button",
+        { type: "button", onclick: () => choose(reason) },
+        h("kbd", {}, `${index + 1}`),
+        ` ${reason}`,
+      ),
     );
     const keydown = (event) => {
       if (event.target === input || !/^[\dc]$/.test(event.key)) return;
@@ -57,7 +62,7 @@ export function askReason(reasons) {
 }
 
 export function showKeys(bindings) {
-  const rows = bindings.map(({ shown, does }) => h("li", {}, does, h("kbd", {}, shown)));
+  const rows = bindings.map(({ shown, does }) => h("li", {}, h("kbd", {}, shown), does));
   const close = h("button", {}, h("kbd", {}, "Esc"), " Close");
   return ask("Keys", () => ({ children: [h("ul.help", {}, rows), close], submit: () => settle(null) }));
 }

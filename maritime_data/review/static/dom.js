@@ -9,7 +9,9 @@ export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
 export function h(selector, properties = {}, ...children) {
   const [tag, ...classes] = selector.split(".");
   const drawn = tag === "svg" || tag === "path";
-  const element = drawn ? document.createElementNS("http://www.w3.org/2000/svg", tag) : document.createElement(tag);
+  const element = drawn
+    ? document.createElementNS("http://www.w3.org/2000/svg", tag)
+    : document.createElement(tag);
   element.classList.add(...classes);
   for (const [name, value] of Object.entries(properties)) {
     if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
@@ -28,11 +30,14 @@ export function fill(element, ...children) {
 /** The status of an item or paste, with the reason if there is one. */
 export function badge({ status, said }) {
   const reason = status === "rejected" && said?.reason;
-  const title = said?.reviewer ? `${said.reviewer}, ${new Date(said.time).toLocaleString()} ${said.comment}` : "";
+  const title = said?.reviewer
+    ? `${said.reviewer}, ${new Date(said.time).toLocaleString()} ${said.comment}`
+    : "";
   return status !== "open" && h("span.badge.clip", { "data-status": status, title }, reason || status);
 }
 
-export const barPart = (status, share) => h("div", { "data-status": status, style: { width: `${100 * share}%` } });
+export const barPart = (status, share) =>
+  h("div", { "data-status": status, style: { width: `${100 * share}%` } });
 
 let toastTimer;
 

@@ -21,14 +21,27 @@ function judging(view, donors) {
   const legend = reasons.map((reason, index) => `${index + 1} ${reason}`).join(", ");
   const askComment = () => askText("Flag this sample for labelme", "What is wrong with its labels?", "Flag");
   const ofPastes = [
-    bind(["r"], "R", "Reject, choosing a reason", (_, said) => view.judge("rejected", said), { short: "Reject", ask: () => askReason(reasons) }),
-    bind(digits, `1–${digits.length}`, `Reject at once: ${legend}`, (key) => view.judge("rejected", { reason: reasons[key - 1] })),
+    bind(["r"], "R", "Reject, choosing a reason", (_, said) => view.judge("rejected", said), {
+      short: "Reject",
+      ask: () => askReason(reasons),
+    }),
+    bind(digits, `1–${digits.length}`, `Reject at once: ${legend}`, (key) =>
+      view.judge("rejected", { reason: reasons[key - 1] }),
+    ),
   ];
   return [
     bind(["a"], "A", "Accept", () => view.judge("accepted"), { short: "Accept" }),
     ...(donors ? [] : ofPastes),
-    bind(donors ? ["b", "r"] : ["b"], "B", "Ban this donor everywhere", () => view.judge("banned"), { short: "Ban donor" }),
-    bind(["f"], "F", "Flag the sample's labels for labelme", (_, comment) => view.judge("flagged", { comment }), { short: "Flag", ask: askComment }),
+    bind(donors ? ["b", "r"] : ["b"], "B", "Ban this donor everywhere", () => view.judge("banned"), {
+      short: "Ban donor",
+    }),
+    bind(
+      ["f"],
+      "F",
+      "Flag the sample's labels for labelme",
+      (_, comment) => view.judge("flagged", { comment }),
+      { short: "Flag", ask: askComment },
+    ),
     bind(["o"], "O", "Reopen: withdraw a verdict, ban or flag", () => view.judge("open")),
   ].map((binding) => ({ ...binding, once: true }));
 }
@@ -44,18 +57,28 @@ function inGrid(app) {
   const acceptPage = (_, first) => first === grid.items[0]?.number && grid.acceptPage();
   const move = (key) => {
     const [across, down] = direction(key);
-    if (grid.items[grid.cursor + across + down * grid.columns]) grid.select(grid.cursor + across + down * grid.columns);
+    if (grid.items[grid.cursor + across + down * grid.columns])
+      grid.select(grid.cursor + across + down * grid.columns);
   };
   return [
     ...judging(grid, grid.name === "donors"),
-    bind(["Shift+a"], "⇧A", "Accept what is open on this page, and turn it", acceptPage, { short: "Accept page", once: true, ask: seen }),
+    bind(["Shift+a"], "⇧A", "Accept what is open on this page, and turn it", acceptPage, {
+      short: "Accept page",
+      once: true,
+      ask: seen,
+    }),
     bind(Object.keys(ARROWS), "← ↑ ↓ →", "Move", move),
     bind(["n", "PageDown"], "N", "Next page", () => grid.turn(1), { short: "Next" }),
     bind(["p", "PageUp"], "P", "Previous page", () => grid.turn(-1), { short: "Back" }),
     bind(["Enter"], "Enter", "Open in detail", () => app.openDetail(), { short: "Detail" }),
-    ...(grid.name === "donors" ? [] : [bind([" "], "Space", "Flip between before and after", () => grid.flip(), { short: "Before" })]),
+    ...(grid.name === "donors"
+      ? []
+      : [bind([" "], "Space", "Flip between before and after", () => grid.flip(), { short: "Before" })]),
     bind(["g"], "G", "Hide or show the marks", () => $("tiles").classList.toggle("unmarked")),
-    bind(["/"], "/", "Filter; Tab goes on and Enter returns", () => {}, { short: "Filter", ask: () => $("filters").elements[0].focus() ?? true }),
+    bind(["/"], "/", "Filter; Tab goes on and Enter returns", () => {}, {
+      short: "Filter",
+      ask: () => $("filters").elements[0].focus() ?? true,
+    }),
   ];
 }
 
@@ -63,14 +86,23 @@ function inDetail(app) {
   const { detail } = app;
   return [
     ...judging(detail, app.grid.name === "donors"),
-    bind(["Shift+a"], "⇧A", "Accept the sample's open pastes", () => detail.acceptRest(), { short: "Accept all", once: true }),
-    bind(["ArrowUp", "ArrowDown"], "↑ ↓", "Choose a paste", (key) => detail.choose(detail.chosen + direction(key)[1])),
+    bind(["Shift+a"], "⇧A", "Accept the sample's open pastes", () => detail.acceptRest(), {
+      short: "Accept all",
+      once: true,
+    }),
+    bind(["ArrowUp", "ArrowDown"], "↑ ↓", "Choose a paste", (key) =>
+      detail.choose(detail.chosen + direction(key)[1]),
+    ),
     bind(["n", "ArrowRight"], "N", "Next (or →)", () => detail.step(1), { short: "Next" }),
     bind(["p", "ArrowLeft"], "P", "Previous (or ←)", () => detail.step(-1)),
     bind([" "], "Space", "Flip between before and after", () => detail.flip(), { short: "Before" }),
     bind(["z"], "Z", "Zoom to the paste, or out again", () => detail.zoom(), { short: "Zoom" }),
-    bind(["+", "=", "-"], "+ −", "Zoom (or the wheel)", (key) => detail.viewer.zoomBy(key === "-" ? 1 / 1.5 : 1.5)),
-    bind(SHIFTED, "⇧ ← ↑ ↓ →", "Pan (or drag)", (key) => detail.viewer.pan(...direction(key).map((step) => -PAN * step))),
+    bind(["+", "=", "-"], "+ −", "Zoom (or the wheel)", (key) =>
+      detail.viewer.zoomBy(key === "-" ? 1 / 1.5 : 1.5),
+    ),
+    bind(SHIFTED, "⇧ ← ↑ ↓ →", "Pan (or drag)", (key) =>
+      detail.viewer.pan(...direction(key).map((step) => -PAN * step)),
+    ),
     bind(["m"], "M", "Mask opacity", () => detail.cycleMask(), { short: "Mask" }),
     bind(["g"], "G", "Hide or show the marks", () => detail.toggleMarks()),
     bind(["h"], "H", "Move the horizon (or drag it)", () => detail.startHorizon(), { short: "Horizon" }),
@@ -98,7 +130,9 @@ function onHorizon({ detail }) {
 /** The bindings that hold in the app's present state. */
 export function bindings(app) {
   if (app.view === "detail" && app.detail.trial) return onHorizon(app);
-  const download = bind(["d"], "D", "Download all decisions as CSV", () => $("csv").click(), { short: "Download CSV" });
+  const download = bind(["d"], "D", "Download all decisions as CSV", () => $("csv").click(), {
+    short: "Download CSV",
+  });
   const all = [
     ...{ grid: inGrid, detail: inDetail, statistics: () => [download] }[app.view](app),
     bind(["u"], "U", "Undo", () => app.undo(), { short: "Undo", once: true }),
@@ -110,7 +144,8 @@ export function bindings(app) {
 }
 
 /** The dialogs that a key may open ahead of its view. Otherwise a comment's letters would act as keys. */
-export const dialogsAhead = (app) => judging(app.grid, app.grid.name === "donors").filter((binding) => binding.ask);
+export const dialogsAhead = (app) =>
+  judging(app.grid, app.grid.name === "donors").filter((binding) => binding.ask);
 
 /** The name that bindings know a key press by, whatever the state of Caps Lock. */
 export function keyName({ key, shiftKey, ctrlKey, metaKey, altKey }) {

@@ -36,12 +36,16 @@ function keepHistory() {
 export async function decide(changes, message, place, { reason, comment } = {}) {
   if (!changes.length) return toast("Nothing here is open");
   if (!session.reviewer) await askName();
-  const { action, saved, skipped } = await post("decide", { reviewer: session.reviewer, changes, reason, comment });
+  const { action, saved, skipped } = await post("decide", {
+    reviewer: session.reviewer,
+    changes,
+    reason,
+    comment,
+  });
   if (saved) history.push({ action, message, place });
   keepHistory();
   if (skipped) toast(`${plural(skipped, "item")} left as someone else has just decided.`, true);
   else toast(message);
-  await refreshOverview();
 }
 
 /** Undo this tab's last action, and return the place where it was made. */
@@ -52,14 +56,18 @@ export async function undo() {
   history.pop();
   keepHistory();
   toast(`Undone: ${last.message}`);
-  await refreshOverview();
   return last.place;
 }
 
 // Each change says what the reviewer saw, so that the server can tell if that is out of date.
 
 export const pasteChange = (sample, { id, status, horizon }, verdict) => ({
-  kind: "paste", sample, paste: id, was: status, horizon, verdict,
+  kind: "paste",
+  sample,
+  paste: id,
+  was: status,
+  horizon,
+  verdict,
 });
 
 export const sampleChange = ({ sample, verdict: was }, verdict) => ({ kind: "sample", sample, was, verdict });
@@ -78,13 +86,22 @@ export function acceptRest(item) {
 
 /** The changes for a verdict on one paste. Reopening a banned one lifts the ban. */
 export function judgePaste(sample, paste, verdict) {
-  if (verdict === "banned" || (verdict === "open" && paste.status === "banned")) return [banChange(sample, paste, verdict)];
-  if (verdict === "accepted" && paste.status === "banned") throw new Error("Its donor is banned. O lifts the ban.");
-  if (verdict === "accepted" && paste.status === "displaced") throw new Error("It has no place under this horizon.");
+  if (verdict === "banned" || (verdict === "open" && paste.status === "banned"))
+    return [banChange(sample, paste, verdict)];
+  if (verdict === "accepted" && paste.status === "banned")
+    throw new Error("Its donor is banned. O lifts the ban.");
+  if (verdict === "accepted" && paste.status === "displaced")
+    throw new Error("It has no place under this horizon.");
   return [pasteChange(sample, paste, verdict)];
 }
 
 export function describe(verdict, subject, reason) {
-  const verb = { accepted: "Accepted", rejected: "Rejected", banned: "Banned donor:", open: "Reopened", flagged: "Flagged" };
+  const verb = {
+    accepted: "Accepted",
+    rejected: "Rejected",
+    banned: "Banned donor:",
+    open: "Reopened",
+    flagged: "Flagged",
+  };
   return `${verb[verdict]} ${subject}${reason ? `: ${reason}` : ""}`;
 }

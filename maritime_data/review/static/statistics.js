@@ -27,7 +27,9 @@ export async function showStatistics() {
   const { rates, reviewers, banned, horizons } = await get("statistics");
   const { grids } = session.overview;
   const [noun, { counts }] = Object.entries(grids)[0];
-  const people = reviewers.map(([name, made]) => h("tr", {}, h("td.clip", {}, name), h("td.count", {}, count(made))));
+  const people = reviewers.map(([name, made]) =>
+    h("tr", {}, h("td.clip", {}, name), h("td.count", {}, count(made))),
+  );
   fill(
     $("statistics-view"),
     h(
@@ -41,7 +43,9 @@ export async function showStatistics() {
       figure(grids.samples.counts.flagged, "samples flagged", "flagged"),
       h("a", { id: "csv", href: "decisions.csv" }, "Download all decisions as CSV"),
     ),
-    Object.entries(rates).map(([by, rows]) => card(`Reject rate by ${by}`, rows.sort((a, b) => rateOf(b) - rateOf(a)).map(rateRow))),
+    Object.entries(rates).map(([by, rows]) =>
+      card(`Reject rate by ${by}`, rows.sort((a, b) => rateOf(b) - rateOf(a)).map(rateRow)),
+    ),
     card("Decisions by reviewer", people),
   );
 }

@@ -56,7 +56,11 @@ export class Viewer {
 
   focus([x0, y0, x1, y1]) {
     const zoom = Math.min(this.canvas.clientWidth / (x1 - x0), this.canvas.clientHeight / (y1 - y0)) / 3;
-    this.#centre((x0 + x1) / 2, (y0 + y1) / 2, clamp(zoom, this.#fittingZoom, Math.max(10, this.#fittingZoom)));
+    this.#centre(
+      (x0 + x1) / 2,
+      (y0 + y1) / 2,
+      clamp(zoom, this.#fittingZoom, Math.max(10, this.#fittingZoom)),
+    );
   }
 
   zoomBy(factor, x = this.canvas.clientWidth / 2, y = this.canvas.clientHeight / 2) {
@@ -90,14 +94,17 @@ export class Viewer {
     const [x] = this.#toImage(offsetX, offsetY);
     if (!horizon || !marked || Math.abs(this.#onHorizon(x)[1] - offsetY) > GRAB) return null;
     const handle = this.#handles.findIndex((column) => Math.abs(column - x) * this.#zoom < 2 * GRAB);
-    return handle < 0 ? { horizon } : { horizon, held: this.#handles[handle], pivot: this.#handles[1 - handle] };
+    return handle < 0
+      ? { horizon }
+      : { horizon, held: this.#handles[handle], pivot: this.#handles[1 - handle] };
   }
 
   #down(event) {
     if (!this.scene || event.button) return;
     this.canvas.setPointerCapture(event.pointerId);
     this.#pointers.set(event.pointerId, [event.offsetX, event.offsetY]);
-    if (this.#pointers.size === 1) this.#drag = { start: [event.offsetX, event.offsetY], grab: this.#grab(event) };
+    if (this.#pointers.size === 1)
+      this.#drag = { start: [event.offsetX, event.offsetY], grab: this.#grab(event) };
   }
 
   #move(event) {
@@ -130,14 +137,17 @@ export class Viewer {
     this.#drag = null;
     if (moved) return grab && this.events.drop();
     const [[x, y], slack] = [this.#toImage(event.offsetX, event.offsetY), GRAB / this.#zoom];
-    const hit = ({ box: [x0, y0, x1, y1] }) => x > x0 - slack && x < x1 + slack && y > y0 - slack && y < y1 + slack;
+    const hit = ({ box: [x0, y0, x1, y1] }) =>
+      x > x0 - slack && x < x1 + slack && y > y0 - slack && y < y1 + slack;
     const index = this.scene.boxes.findLastIndex(hit);
     if (index >= 0) this.events.pick(index);
   }
 
   draw() {
     const { canvas, scene } = this;
-    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) => Math.round(side * devicePixelRatio));
+    const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((side) =>
+      Math.round(side * devicePixelRatio),
+    );
     if (canvas.width !== width || canvas.height !== height) Object.assign(canvas, { width, height });
     const pen = canvas.getContext("2d");
     pen.reset();
@@ -175,7 +185,10 @@ export class Viewer {
 
   /** A vanishing point: a cross, or an arrow at the edge of the view that points to it. */
   #drawPoint(pen, x, y) {
-    const [left, top] = [clamp(x, 14, this.canvas.clientWidth - 14), clamp(y, 14, this.canvas.clientHeight - 14)];
+    const [left, top] = [
+      clamp(x, 14, this.canvas.clientWidth - 14),
+      clamp(y, 14, this.canvas.clientHeight - 14),
+    ];
     const outside = left !== x || top !== y;
     pen.save();
     Object.assign(pen, { strokeStyle: "#ff7ad9", lineWidth: 2 });
@@ -187,7 +200,11 @@ export class Viewer {
 
   #drawBox(pen, { box, status, chosen, name }) {
     const [[x0, y0], [x1, y1]] = [this.#toScreen(box[0], box[1]), this.#toScreen(box[2], box[3])];
-    Object.assign(pen, { strokeStyle: colour(status), lineWidth: chosen ? 2.5 : 1, font: "600 12px system-ui" });
+    Object.assign(pen, {
+      strokeStyle: colour(status),
+      lineWidth: chosen ? 2.5 : 1,
+      font: "600 12px system-ui",
+    });
     pen.setLineDash(REMOVED.includes(status) ? [4, 4] : []);
     pen.beginPath();
     pen.roundRect(x0 - 6, y0 - 6, x1 - x0 + 12, y1 - y0 + 12, 4);
