@@ -12,10 +12,12 @@ import os
 from collections import Counter
 from pathlib import Path
 
+import numpy as np
 from pycocotools import mask as coco_mask
 
 import maritime_data as md
 from maritime_data.dataset import BACKGROUND, Object, Sample, rle
+from maritime_data.dataset.boxes import window
 from maritime_data.dataset.regions import class_areas
 
 from .common import DATA, PEERS, ROOT, print_table, run, run_ours, workspace
@@ -77,7 +79,9 @@ def round_trip(dataset: md.Dataset, back: md.Dataset) -> list[str]:
 
 def coco_rle(item: Object, sample: Sample) -> dict[str, object]:
     size = sample.height, sample.width
-    return {"size": list(size), "counts": rle.to_frame(item.box, item.mask, *size)}
+    frame = np.zeros(size, bool)
+    frame[window(item.box)] = item.mask
+    return {"size": list(size), "counts": rle.encode(frame)}
 
 
 def main(argv: list[str]) -> None:

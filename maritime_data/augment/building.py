@@ -59,7 +59,7 @@ def augment_dataset(
         list(map(Path, donors)),
         list(map(Path, corrections)),
     )
-    settings = (options, seed, images, notes, dataset.__reduce__())
+    settings = (options, seed, images, notes, dataset.view)
     with staged(
         Path(out), inputs=[dataset.root, *lenders, *reviews], settings=settings, runner=runner
     ) as stage:

@@ -9,7 +9,7 @@ from itertools import chain
 
 import msgspec
 import numpy as np
-from isal import isal_zlib
+from zlib_ng import zlib_ng
 
 from ..dataset import (
     DONORS,
@@ -103,7 +103,7 @@ def sample_key(record: Record) -> int:
 def mask_key(mask: ClassMask) -> int:
     """Recognises a sample that a user's own loader has read, whatever it did to the colours."""
     ids = np.ascontiguousarray(mask)
-    return isal_zlib.crc32(ids) << 31 ^ isal_zlib.adler32(ids) ^ len(ids)
+    return zlib_ng.crc32(ids) << 31 ^ zlib_ng.adler32(ids) ^ len(ids)
 
 
 def giving_entries(dataset: Dataset) -> tuple[Iterator[Entry], int]:

@@ -221,6 +221,6 @@ def merge_datasets(
     runner: Runner | None = None,
 ) -> MergeResult:
     """Write the samples of all `datasets` to `out`, under one class table."""
-    settings = ("merge", [dataset.split for dataset in datasets], options, images)
+    settings = ("merge", [dataset.view for dataset in datasets], options, images)
     with staged(out, inputs=[d.root for d in datasets], settings=settings, runner=runner) as stage:
         return merge_into(stage, datasets, options, images)

@@ -80,7 +80,12 @@ class Dataset(Sequence[Sample]):
         self.splits = {name: size for name, size in sizes.items() if split in (None, name)}
 
     def __reduce__(self) -> tuple[type[Dataset], tuple[object, ...]]:
-        return Dataset, (self.root, self.split, self._chosen)
+        return Dataset, (self.root, *self.view)
+
+    @property
+    def view(self) -> tuple[object, ...]:
+        """What tells this selection of samples from others of the same folder."""
+        return self.split, self._chosen
 
     def __repr__(self) -> str:
         return f"Dataset({str(self.root)!r}, {self.splits}, {len(self.classes)} classes)"

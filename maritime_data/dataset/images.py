@@ -16,8 +16,8 @@ from pathlib import Path
 import cv2
 import kornia_rs
 import numpy as np
-from isal import isal_zlib
 from PIL import ExifTags, Image
+from zlib_ng import zlib_ng
 
 from .errors import DataError
 from .limits import MAX_PIXELS
@@ -144,14 +144,16 @@ def encode_mask(mask: ClassMask, palette: np.ndarray | None = None) -> bytes:
     header = struct.pack(
         ">IIBBBBB", width, height, 8 * mask.itemsize, _PALETTE if colours else _GREY, 0, 0, 0
     )
+    # Runs are all that such rows hold. With no hashing of matches, the bytes are the same on any machine.
+    packer = zlib_ng.compressobj(1, strategy=zlib_ng.Z_RLE)
     chunks = [
         b"IHDR" + header,
         *[b"PLTE" + colours] * bool(colours),
-        b"IDAT" + isal_zlib.compress(rows, 1),
+        b"IDAT" + packer.compress(rows) + packer.flush(),
         b"IEND",
     ]
     return _PNG_START + b"".join(
-        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", isal_zlib.crc32(chunk))
+        struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib_ng.crc32(chunk))
         for chunk in chunks
     )
 

@@ -84,6 +84,6 @@ def records_path(root: Path, split: str) -> Path:
 def sample_paths(root: Path, record: Record) -> tuple[Path, Path, Path]:
     """A sample's image, mask and patches."""
     for name in (record.split, record.id, record.suffix.removeprefix(".")):
-        check_name(name, records_path(root, record.split))
+        check_name(name, f"{root}/samples/{record.split}.jsonl")
     stem = f"{record.split}/{record.id}"
     return root / f"images/{stem}{record.suffix}", root / f"masks/{stem}.png", root / f"patches/{stem}.zip"

@@ -14,7 +14,6 @@ import numpy as np
 from numpy.typing import NDArray
 from pycocotools import mask as coco_mask
 
-from .boxes import tighten
 from .types import BoolMask, Box
 
 Runs = NDArray[np.int64]
@@ -98,29 +97,3 @@ def crop(runs: Runs, height: int, box: Box) -> BoolMask:
     inside[2:count:2] -= (columns[1:] - columns[:-1]) * (height - rows)
     inside[count] = (x1 - x0) * rows - np.add.reduce(inside[:count])
     return _expand(inside, rows)
-
-
-def from_frame(runs: Runs, height: int, width: int) -> tuple[Box, BoolMask] | None:
-    """The tight box and box-sized mask of runs that cover a frame. None if no pixel is set."""
-    check(runs, height * width)
-    runs = runs[: len(runs) // 2 * 2].copy()
-    if not runs.size:
-        return None
-    x0, runs[0] = divmod(int(runs[0]), height)
-    columns = _expand(np.append(runs, -runs.sum() % height), height)
-    return tighten(cv2.transpose(columns.T.view(np.uint8)).view(np.bool_), x0) if columns.size else None
-
-
-def to_frame(box: Box, mask: BoolMask, height: int, width: int) -> str:
-    """The compressed string of a frame that holds `mask` at `box`."""
-    x0, y0, x1, y1 = box
-    columns = np.zeros((x1 - x0, y1 - y0 + 2), np.bool_)
-    columns[:, 1:-1] = mask.T
-    x, y = np.divmod((columns[:, 1:] != columns[:, :-1]).ravel().nonzero()[0], y1 - y0 + 1)
-    edges = (x + x0) * height + y + y0
-    if y1 - y0 == height:  # a run may go on from the foot of one column to the top of the next
-        edges, times = np.unique(edges, return_counts=True)
-        edges = edges[times == 1]
-    runs = np.diff(edges[edges < height * width], prepend=0, append=height * width)
-    plain = {"size": [height, width], "counts": runs.tolist()}
-    return str(coco_mask.frPyObjects(plain, height, width)["counts"], "ascii")

@@ -10,7 +10,7 @@ from PIL import Image, ImageOps
 from pycocotools import mask as coco_mask
 
 from maritime_data.dataset import ClassTable, DataError, ImageFile, Object, rle
-from maritime_data.dataset.boxes import window
+from maritime_data.dataset.boxes import tighten
 from maritime_data.dataset.images import decode_image, decode_raw, encode_image, encode_mask
 
 frames = array_shapes(min_dims=2, max_dims=2, max_side=40)
@@ -35,12 +35,9 @@ def test_frame_runs_agree_with_pycocotools(small, zoom):
     frame = small.repeat(zoom, 0).repeat(zoom, 1)
     text = coco_mask.encode(np.asfortranarray(frame, np.uint8))["counts"].decode()
     assert (rle.decode(text, *frame.shape) == frame).all()
-    found = rle.from_frame(rle.parse(text), *frame.shape)
-    assert (found is not None) == frame.any()
-    if found:
-        box, mask = found
-        assert (frame[window(box)] == mask).all() and mask.sum() == frame.sum()
-        assert rle.to_frame(box, mask, *frame.shape) == text
+    assert rle.encode(frame) == text
+    if tight := tighten(frame):
+        assert np.array_equal(rle.crop(rle.parse(text), len(frame), tight[0]), tight[1])
 
 
 @given(st.text(st.characters(min_codepoint=40, max_codepoint=120), max_size=12))
