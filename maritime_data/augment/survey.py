@@ -154,7 +154,7 @@ def survey_dataset(
     inspect = partial(_inspect, classes=classes, mode=mode, detector=detector)
 
     def fill(stage: Stage) -> None:
-        keys, evidence, rows = [], [], []
+        keys, evidence, rows = list[int](), [], []
         pixels = np.zeros(len(classes), np.int64)
         with stock_shelf(stage.path / "notes.bin") as keep:
             for found in stage.map(inspect, entries, total, "Surveying", _Findings):

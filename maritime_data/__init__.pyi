@@ -1,0 +1,38 @@
+from .augment import CopyPaste, PasteOptions, PasteSettings, augment_dataset, fog, low_light, mixup, mosaic
+from .curate import add_masks, dataset_stats, merge_datasets, split_dataset, validate_dataset
+from .dataset import ClassTable, DataError, Dataset, Horizon, Object, Paste, Sample, UsageError, open_dataset
+from .formats import convert, export
+from .geometry import find_horizon
+from .jobs import Runner
+from .recipes import build
+
+__version__: str
+__all__ = [
+    "ClassTable",
+    "CopyPaste",
+    "DataError",
+    "Dataset",
+    "Horizon",
+    "Object",
+    "Paste",
+    "PasteOptions",
+    "PasteSettings",
+    "Runner",
+    "Sample",
+    "UsageError",
+    "add_masks",
+    "augment_dataset",
+    "build",
+    "convert",
+    "dataset_stats",
+    "export",
+    "find_horizon",
+    "fog",
+    "low_light",
+    "merge_datasets",
+    "mixup",
+    "mosaic",
+    "open_dataset",
+    "split_dataset",
+    "validate_dataset",
+]
