@@ -169,7 +169,8 @@ def test_plain_arrays_get_pastes_and_keep_their_type(sea, paste):
 
 
 def test_plain_arrays_of_the_dataset_are_recognised(sea, paste):
-    assert paste.on_arrays(sea[4].image, sea[4].mask, key=sea[4].id, epoch=2).pastes == paste(sea[4], 2).pastes
+    result = paste.on_arrays(sea[4].image, sea[4].mask, key=sea[4].id, epoch=2)
+    assert result.pastes == paste(sea[4], 2).pastes
 
 
 def test_cut_hidden_and_crowd_objects_are_no_donors(sketch, store):
