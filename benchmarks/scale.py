@@ -21,15 +21,32 @@ from maritime_data_cli.main import main
 atexit.register(lambda: print(time.process_time()))
 main()
 """
+REMEMBER_SURVEYS = """
+from maritime_data.augment import survey
+inspect, seen = survey._inspect, {}
+def remembered(entry, **options):
+    digest = entry.record().hash
+    return seen.get(digest) or seen.setdefault(digest, inspect(entry, **options))
+survey._inspect = remembered
+"""
 PASTE = ["--paste", "person", "--paste", "car", "--paste", "bottle", "--on", "background"]
 
 
-def measure(folder: Path, count: int, commands: list[str], probability: float) -> list[list[object]]:
+def measure(folder: Path, count: int, options: argparse.Namespace) -> list[list[object]]:
     src, dataset, out = folder / "src", folder / "dataset", folder / "out"
     CASES["coco"].make(src, count)
     lines = {
         "convert": ["convert", src, dataset, "--images", "link"],
-        "augment": ["augment", dataset, out, *PASTE, "--probability", probability, "--images", "link"],
+        "augment": [
+            "augment",
+            dataset,
+            out,
+            *PASTE,
+            "--probability",
+            options.probability,
+            "--images",
+            "link",
+        ],
         "export": ["export", dataset, out, "--format", "coco", "--images", "link"],
         "split": ["split", dataset, out, "--images", "link"],
         "merge": ["merge", dataset, out, "--images", "link"],
@@ -37,8 +54,15 @@ def measure(folder: Path, count: int, commands: list[str], probability: float) -
         "validate": ["validate", dataset],
     }
     rows: list[list[object]] = []
-    for name in dict.fromkeys(["convert", *commands]):
-        done = run([sys.executable, "-c", PARENT_CPU, *lines[name]])
+    for name in dict.fromkeys(["convert", *options.commands]):
+        done = run(
+            [
+                sys.executable,
+                "-c",
+                REMEMBER_SURVEYS * (options.remember and name == "augment") + PARENT_CPU,
+                *lines[name],
+            ]
+        )
         parent = float(done.output.split()[-1]) / done.cpu_seconds
         rows.append([name, count, done.seconds, round(done.megabytes), f"{parent:.1%}"])
         shutil.rmtree(out, ignore_errors=True)
@@ -53,9 +77,12 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[11_800, 118_000])
     parser.add_argument("--commands", nargs="*", default=["augment", "export", "merge", "stats"])
     parser.add_argument("--probability", type=float, default=0.1, help="of pasting on an image")
+    parser.add_argument(
+        "--remember", action="store_true", help="survey each real image once: for memory, not time"
+    )
     options = parser.parse_args(argv)
     print(f"--help: {min(run_ours('--help').seconds for _ in range(5)):.2f} s")
     with workspace() as folder:
         for count in options.sizes:
-            rows = measure(folder / str(count), count, options.commands, options.probability)
+            rows = measure(folder / str(count), count, options)
             print_table(["Command", "Images", "s", "MB", "CPU in the parent"], rows)

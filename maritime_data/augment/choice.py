@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -85,7 +86,7 @@ def choose(
         options = [option for option in options if option[0].share < SMALL] or options
     if not options:
         nothing = Problem(str(dataset.root), "its train split has no objects", "Add some with --donors.")
-        raise DataError(problems or [nothing], "Nothing can be pasted.")
+        raise DataError(_joined(problems) or [nothing], "Nothing can be pasted.")
 
     habits, shares = tuple(habit for habit, _ in options), sum(len(picks) for _, picks in options)
     chosen = [
@@ -100,7 +101,7 @@ def choose(
         cause = "every donor is too faint, or travels with an object whose class the dataset lacks"
         raise DataError.of(dataset.root, cause, "Add donors with --donors, or map that class with --rename.")
     counts = tuple(int(pixels[classes[habit.label].id]) for habit in habits)
-    return Choice(classes, survey, habits, counts, bank, tuple(problems))
+    return Choice(classes, survey, habits, counts, bank, _joined(problems))
 
 
 def _stated_kinds(
@@ -210,9 +211,17 @@ def _obstacle(
     elif not len(real):
         cause, remedy = "the train split has none", "Paste another class, or add donors with --donors."
     elif not real["masked"].any():
-        cause = f"its {len(real)} objects have boxes but no masks"
+        cause = "its objects have boxes but no masks"
         remedy = "Make masks with `maritime-data masks`, or add donors with --donors."
     else:
-        cause = f"each of its {len(real)} objects is cut by the frame, hidden, a crowd, banned or too small"
+        cause = "each of its objects is cut by the frame, hidden, a crowd, banned or too small"
         remedy = "Add donors with --donors."
-    return Problem(str(dataset.root), cause, remedy, f"class {habit.label!r}")
+    return Problem(str(dataset.root), cause, remedy, repr(habit.label))
+
+
+def _joined(problems: Sequence[Problem]) -> tuple[Problem, ...]:
+    """One problem for all the classes that share a cause."""
+    labels = defaultdict(list)
+    for problem in problems:
+        labels[problem.file, problem.cause, problem.remedy].append(problem.place)
+    return tuple(Problem(*fault, f"class {', '.join(names)}") for fault, names in labels.items())
