@@ -22,11 +22,13 @@ atexit.register(lambda: print(time.process_time()))
 main()
 """
 REMEMBER_SURVEYS = """
+import msgspec
 from maritime_data.augment import survey
 inspect, seen = survey._inspect, {}
 def remembered(entry, **options):
-    digest = entry.record().hash
-    return seen.get(digest) or seen.setdefault(digest, inspect(entry, **options))
+    record = entry.record()
+    found = seen.get(record.hash) or seen.setdefault(record.hash, inspect(entry, **options))
+    return msgspec.structs.replace(found, key=survey.sample_key(record))
 survey._inspect = remembered
 """
 PASTE = ["--paste", "person", "--paste", "car", "--paste", "bottle", "--on", "background"]
