@@ -66,10 +66,12 @@ def measure(folder: Path, count: int, options: argparse.Namespace) -> list[list[
             ]
         )
         parent = float(done.output.split()[-1]) / done.cpu_seconds
-        rows.append([name, count, done.seconds, round(done.megabytes), f"{parent:.1%}"])
+        rows.append([name, count, done.seconds, done.cpu_seconds, round(done.megabytes), f"{parent:.1%}"])
         shutil.rmtree(out, ignore_errors=True)
     opened = min(run([sys.executable, "-c", OPEN_ONE, dataset]) for _ in range(3))
-    rows.append(["open, and read one sample", count, opened.seconds, round(opened.megabytes), ""])
+    rows.append(
+        ["open, and read one sample", count, opened.seconds, opened.cpu_seconds, round(opened.megabytes), ""]
+    )
     shutil.rmtree(folder)
     return rows
 
@@ -87,4 +89,4 @@ def main(argv: list[str]) -> None:
     with workspace() as folder:
         for count in options.sizes:
             rows = measure(folder / str(count), count, options)
-            print_table(["Command", "Images", "s", "MB", "CPU in the parent"], rows)
+            print_table(["Command", "Images", "s", "CPU s", "MB", "CPU in the parent"], rows)
