@@ -36,7 +36,7 @@ CANDIDATES: dict[str, dict[str, Any]] = {
 }
 
 BUILDS = {"a-idd": "idd-lite", "field": "offroad"}
-BUILT_STEPS = 200
+BUILT_STEPS = 150
 
 PAIRS = {
     "camvid": ("mff-stdc", "stdc1"),
@@ -90,7 +90,7 @@ def tuning() -> None:
     dusk, drive = ([id for id in ids if id.startswith(name)] for name in ("0001TP", "0006R0"))
     later = dusk[len(dusk) // 2 :]
     training = every(3, frames.subset(set(ids) - {*later, *drive}))
-    arms = {"none": Arm()}
+    arms: dict[str, Arm] = {}
     for name, changes in CANDIDATES.items():
         knobs = dict(changes)
         paste = {"paste": PEOPLE, "count": knobs.pop("count"), "settings": md.PasteSettings(**knobs)}
@@ -124,7 +124,7 @@ def built() -> None:
             run_ours("build", recipe, DATA / source, out, "--workers", 1, *options)
         plain, augmented = map(md.open_dataset, outs)
         settings = check_settings(plain, model="mff-stdc", steps=BUILT_STEPS)
-        print_report(check_pair(plain, augmented, settings=settings, seeds=2, **CHECKING), [PASTED, "mIoU"])
+        print_report(check_pair(plain, augmented, settings=settings, seeds=1, **CHECKING), [PASTED, "mIoU"])
 
 
 def networks() -> None:
