@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import multiprocessing
+import multiprocessing.connection
 import os
 import signal
 import sys
@@ -128,17 +128,59 @@ def _processes(workers: int, function: Callable[[Any], Any]) -> Iterator[Pool]:
     context = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
     threads = cv2.getNumThreads()
     cv2.setNumThreads(0)
-    executor = ProcessPoolExecutor(workers, context, _install, (function,))
+    pool = _LocalPool(workers, context, _install, (function,))
     try:
-        yield (lambda chunk: executor.submit(_apply_installed, chunk)), workers
+        yield pool.submit_chunk, workers
+        pool.finish()
     except BrokenExecutor as error:
-        cause = "A worker process died, perhaps for want of memory"
-        raise WorkerError(
-            f"{cause}. Run the command again to resume, with fewer --workers if need be."
-        ) from error
+        remedy = "Run the command again to resume, with fewer --workers if need be."
+        raise WorkerError(f"A worker process died, perhaps for want of memory. {remedy}") from error
     finally:
-        executor.shutdown(cancel_futures=True)
+        pool.abort()
         cv2.setNumThreads(threads)
+
+
+class _LocalPool(ProcessPoolExecutor):
+    """A process pool that cannot hang.
+
+    The plain one waits for ever if Ctrl-C comes while it starts, or a worker dies halfway through a message.
+    """
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._members, self._answers = self._processes, self._result_queue._writer  # type: ignore[attr-defined]
+        self._watching, self._ending = False, threading.Lock()
+
+    def submit_chunk(self, chunk: list[Any]) -> Future[list[Any]]:
+        future = self.submit(_apply_installed, chunk)
+        if not self._watching:
+            self._watching = True
+            sentinels = [process.sentinel for process in self._members.values()]
+            threading.Thread(target=self._watch, args=(sentinels,), daemon=True).start()
+        return future
+
+    def _watch(self, sentinels: list[int]) -> None:
+        multiprocessing.connection.wait(sentinels)
+        self._kill()
+
+    def _kill(self) -> None:
+        """With every writing end closed, a message that was cut short ends in an error."""
+        if self._ending.acquire(blocking=False):
+            for process in list(self._members.values()):
+                process.kill()
+            self._answers.close()
+
+    def finish(self) -> None:
+        if self._ending.acquire(blocking=False):  # the workers may now exit
+            self.shutdown()
+
+    def abort(self) -> None:
+        """Leave no worker running. After `finish` there is none."""
+        self._kill()
+        self.shutdown(wait=False)
+        for process in list(self._members.values()):
+            process.kill()
+            process.join()
 
 
 @contextmanager

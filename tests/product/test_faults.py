@@ -81,7 +81,10 @@ def test_kills_at_random_moments(job, streets, command, cli, tmp_path, tree_byte
                 struck += 1
             else:
                 duration *= 0.7
-            process.communicate(timeout=120)
+            try:
+                process.communicate(timeout=60)
+            finally:
+                process.kill()
         wait_until(lambda: not living_in_group(process.pid))
         assert tree_bytes(out) == clean if out.exists() else not existed or list(out.parent.glob("*/earlier"))
     cli(*JOBS[job], out, cwd=streets)
