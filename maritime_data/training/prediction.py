@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import uuid
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import NamedTuple, cast
@@ -14,8 +14,6 @@ import msgspec
 import numpy as np
 
 from ..dataset import (
-    BoolMask,
-    Box,
     ClassInfo,
     ClassTable,
     DataError,
@@ -28,7 +26,7 @@ from ..dataset import (
 from ..dataset.images import IMAGE_SUFFIXES, encode_image, encode_mask, encode_preview
 from ..dataset.regions import region_objects
 from ..dataset.video import VIDEO_SUFFIXES, read_frames
-from ..formats.labelme.write import LabelmeWriter
+from ..formats.labelme.write import labelme_file
 from ..geometry.stance import MIN_AREA
 from ..jobs import Progress, Tally, staged, walk_files, write_file
 from .inference import Predictor
@@ -66,36 +64,15 @@ class _Input(NamedTuple):
     """Set for a frame of a video."""
 
 
-class _Labelme(LabelmeWriter):
-    """The exporter's writer, for one image that lies in no dataset."""
-
-    def __init__(self, root: Path, classes: ClassTable, image: Pixels | ImageFile) -> None:
-        self.__dict__.update(root=root)  # the base class is frozen
-        self._classes, self._image = classes, image
-
-    @property
-    def classes(self) -> ClassTable:
-        return self._classes
-
-    def objects(self, sample: Sample) -> list[Object]:
-        return list(sample.objects)
-
-    def put_image(self, sample: Sample, folder: str, losses: Tally, ending: str = "") -> str:
-        image = self._image
-        if isinstance(image, ImageFile) and image.orientation == 1:
-            suffix, data = image.suffix, image.data
-        else:
-            suffix, data = ".png", encode_image(sample.image)
-        write_file(self.root / folder / f"{sample.id}{suffix}", data)
-        return f"{sample.id}{suffix}"
-
-    def save(self, sample: Sample, name: str) -> None:
-        folder, _, stem = name.rpartition("/")
-        self.write(sample.replace(split=folder, id=stem), 0, Tally())
-
-    def _rest(self, sample: Sample, objects: Sequence[Object]) -> Iterator[tuple[str, Box, BoolMask]]:
-        """A detector says nothing of the pixels outside its boxes."""
-        return super()._rest(sample, objects) if sample.labels == "masks" else iter(())
+def _save_labelme(stem: Path, sample: Sample, classes: ClassTable, image: Pixels | ImageFile) -> None:
+    if isinstance(image, ImageFile) and image.orientation == 1:
+        name, data = stem.name + image.suffix, image.data
+    else:
+        name, data = f"{stem.name}.png", encode_image(sample.image)
+    write_file(stem.with_name(name), data)
+    boxes = sample.labels != "masks"  # a detector says nothing of the pixels outside its boxes
+    document = labelme_file(sample, sample.objects, classes, name, Tally(), objects_only=boxes)
+    write_file(stem.with_name(f"{stem.name}.json"), document)
 
 
 def predict_sample(predictor: Predictor, pixels: Pixels, threshold: float = 0.25) -> Sample:
@@ -208,7 +185,7 @@ def predict(
             if sample.labels == "masks":
                 write_file(stage.path / "masks" / f"{name}.png", encode_mask(sample.mask, classes.palette))
             if labelme:
-                _Labelme(stage.path / "labelme", classes, image).save(sample, name)
+                _save_labelme(stage.path / "labelme" / name, sample, classes, image)
             found = [
                 Found(o.label, o.box, cast(float | None, o.attributes.get("score"))) for o in sample.objects
             ]

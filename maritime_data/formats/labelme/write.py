@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from ...dataset import BoolMask, Box, ClassMask, Object, Sample
+from ...dataset import BoolMask, Box, ClassMask, ClassTable, Object, Sample
 from ...dataset.boxes import tighten, window
 from ...dataset.images import encode_mask
 from ...jobs import Tally, write_file
@@ -56,62 +56,80 @@ def _shapes(label: str, pieces: Sequence[Geometry], group: int, item: Object | N
     return [common | piece for piece in pieces]
 
 
-class LabelmeWriter(Writer):
-    def _painted(self, sample: Sample, objects: Sequence[Object]) -> ClassMask:
-        mask = sample.mask.copy()
-        for item in objects:
-            np.copyto(mask[window(item.box)], self.classes[item.label].id, where=np.asarray(item.mask))
-        return mask
+def _painted(sample: Sample, objects: Sequence[Object], classes: ClassTable) -> ClassMask:
+    mask = sample.mask.copy()
+    for item in objects:
+        np.copyto(mask[window(item.box)], classes[item.label].id, where=np.asarray(item.mask))
+    return mask
 
-    def _in_draw_order(self, sample: Sample, objects: list[Object], losses: Tally) -> list[Object]:
-        """An order in which the last shape on each pixel has its class: their own, or else by size."""
-        by_size = sorted(objects, key=lambda item: (item.pasted, not item.crowd, -item.area))
-        if self.objects_only(sample):
-            return by_size
-        for order in (objects, by_size):
-            if np.array_equal(self._painted(sample, order), sample.mask):
-                return order
-        losses["images in which overlapping objects are layered differently"] += 1
-        return by_size
 
-    def _rest(self, sample: Sample, objects: Sequence[Object]) -> Iterator[tuple[str, Box, BoolMask]]:
-        """The pixels of each class, and of ignore, that no object holds."""
-        if self.objects_only(sample) and sample.mask.max() < len(self.classes):
-            return
-        rest, spare = sample.mask.astype(np.int32), -1
-        for item in objects:
-            part = rest[window(item.box)]
-            np.copyto(
-                part, spare, where=part == self.classes.ignore_index if item.mask is None else item.mask
-            )
-        for value in distinct(rest):
-            if value >= self.classes.has_background and (region := tighten(rest == value)):
-                yield IGNORE if value >= len(self.classes) else self.classes[value].name, *region
+def _by_size(objects: Sequence[Object]) -> list[Object]:
+    return sorted(objects, key=lambda item: (item.pasted, not item.crowd, -item.area))
 
-    def write(self, sample: Sample, number: int, losses: Tally) -> tuple[int, list[bytes]]:
-        objects = self.objects(sample)
+
+def _in_draw_order(sample: Sample, objects: list[Object], classes: ClassTable, losses: Tally) -> list[Object]:
+    """An order in which the last shape on each pixel has its class: their own, or else by size."""
+    for order in (objects, _by_size(objects)):
+        if np.array_equal(_painted(sample, order, classes), sample.mask):
+            return order
+    losses["images in which overlapping objects are layered differently"] += 1
+    return _by_size(objects)
+
+
+def _rest(
+    sample: Sample, objects: Sequence[Object], classes: ClassTable
+) -> Iterator[tuple[str, Box, BoolMask]]:
+    """The pixels of each class, and of ignore, that no object holds."""
+    rest, spare = sample.mask.astype(np.int32), -1
+    for item in objects:
+        part = rest[window(item.box)]
+        np.copyto(part, spare, where=part == classes.ignore_index if item.mask is None else item.mask)
+    for value in distinct(rest):
+        if value >= classes.has_background and (region := tighten(rest == value)):
+            yield IGNORE if value >= len(classes) else classes[value].name, *region
+
+
+def labelme_file(
+    sample: Sample,
+    objects: Sequence[Object],
+    classes: ClassTable,
+    image_path: str,
+    losses: Tally,
+    *,
+    objects_only: bool,
+) -> bytes:
+    """A sample's JSON. With `objects_only`, the class mask adds nothing and is not looked at."""
+    boxes, masked = [item for item in objects if item.rle is None], [item for item in objects if item.rle]
+    losses["box-only objects written as rectangles, which labelme fills"] += len(boxes)
+    shapes = []
+    if objects_only:
+        masked = _by_size(masked)
+    else:
+        masked = _in_draw_order(sample, masked, classes, losses)
         spare_group = max((item.id for item in objects), default=0) + 1
-        shapes = []
-        for label, box, mask in self._rest(sample, objects):
+        for label, box, mask in _rest(sample, objects, classes):
             shapes += _shapes(label, _geometry(box, mask, sample), spare_group)
-        boxes = [item for item in objects if item.rle is None]
-        losses["box-only objects written as rectangles, which labelme fills"] += len(boxes)
-        for item in (*boxes, *self._in_draw_order(sample, [item for item in objects if item.rle], losses)):
-            if item.mask is None or (item.origin == "rectangle" and item.mask.all()):
-                pieces: list[Geometry] = [{"shape_type": "rectangle", "points": _corners(item.box)}]
-            else:
-                pieces = _geometry(item.box, item.mask, sample)
-            shapes += _shapes(item.label, pieces, item.id, item)
-        document: dict[str, Any] = {
-            "version": VERSION,
-            "flags": {},
-            "shapes": shapes,
-            "imagePath": self.put_image(sample, sample.split, losses),
-            "imageData": None,
-            "imageHeight": sample.height,
-            "imageWidth": sample.width,
-        }
-        write_file(self.root / sample.split / f"{sample.id}.json", msgspec.json.encode(document) + b"\n")
+    for item in (*boxes, *masked):
+        if item.mask is None or (item.origin == "rectangle" and item.mask.all()):
+            pieces: list[Geometry] = [{"shape_type": "rectangle", "points": _corners(item.box)}]
+        else:
+            pieces = _geometry(item.box, item.mask, sample)
+        shapes += _shapes(item.label, pieces, item.id, item)
+    image = {
+        "imagePath": image_path,
+        "imageData": None,
+        "imageHeight": sample.height,
+        "imageWidth": sample.width,
+    }
+    return msgspec.json.encode({"version": VERSION, "flags": {}, "shapes": shapes, **image}) + b"\n"
+
+
+class LabelmeWriter(Writer):
+    def write(self, sample: Sample, number: int, losses: Tally) -> tuple[int, list[bytes]]:
+        objects, name = self.objects(sample), self.put_image(sample, sample.split, losses)
+        plain = self.objects_only(sample) and sample.mask.max() < len(self.classes)
+        document = labelme_file(sample, objects, self.classes, name, losses, objects_only=plain)
+        write_file(self.root / sample.split / f"{sample.id}.json", document)
         return len(objects), []
 
     def finish(self, splits: Sequence[str]) -> None:
