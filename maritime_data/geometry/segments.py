@@ -10,8 +10,8 @@ from ..dataset import MissingExtraError, UsageError
 
 Detector = Literal["opencv", "pylsd"]
 
-MAX_PIXELS = 640 * 480
-"""Larger images are shrunk to this area before detection."""
+MAX_PIXELS, MAX_SIDE = 640 * 480, 640
+"""Larger images are shrunk to this area and longer side before detection."""
 MIN_LENGTH = 10.0
 """In pixels of the reduced image. The direction of a shorter segment is mostly noise."""
 LSD_SCALE = 0.8
@@ -36,7 +36,8 @@ def find_segments(image: np.ndarray, detector: Detector = "opencv") -> np.ndarra
 
     Coordinates are continuous and those of the full image. Segments along the frame's edge are left out.
     """
-    gray = shrink(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), MAX_PIXELS)
+    short, long = sorted(image.shape[:2])
+    gray = shrink(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), min(MAX_PIXELS, MAX_SIDE**2 * short // long + 1))
     height, width = gray.shape
     if min(height, width) < MIN_LENGTH:
         return np.empty((0, 4))
