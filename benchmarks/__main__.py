@@ -2,8 +2,11 @@
 
 import ast
 import importlib
+import os
 import sys
 from pathlib import Path
+
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # as for the peers: idle threads would count as CPU time
 
 SOURCES = {path.stem: path.read_text("utf-8") for path in sorted(Path(__file__).parent.glob("[a-z]*.py"))}
 BENCHMARKS = {name: text for name, text in SOURCES.items() if "\ndef main(" in text}
