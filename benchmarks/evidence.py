@@ -43,7 +43,7 @@ PAIRS = {
     "mastr": ("sdfb", "deeplabv3plus"),
     "oil": ("ghost-dabisenetv2", "bisenetv2"),
 }
-FROM_SCRATCH = preset("segment", pretrained=False, steps=600, batch=4, size=(128, 128), longest=256)
+FROM_SCRATCH = preset("segment", pretrained=False, steps=1000, batch=4, size=(128, 128), longest=256)
 
 
 def folder(name: str) -> Path:
