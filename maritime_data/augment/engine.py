@@ -194,8 +194,10 @@ class CopyPaste:
     ) -> tuple[Sample, list[Paste], dict[int, Cutout]]:
         if sample.split != TRAIN or sample.labels == "none":
             return sample, [], {}
-        rng, site = generator(self.seed, int(epoch), sample.id), self._site(sample, number)
-        wanted = self.count if rng.random() < self.probability else 0
+        rng = generator(self.seed, int(epoch), sample.id)
+        if wanted := self.count if rng.random() < self.probability else 0:
+            _ = sample.image, sample.mask  # decoded on the caller's sample, which keeps them for later epochs
+        site = self._site(sample, number)
         pastes, cutouts = self._planner.plan(site, wanted, rng)
         notes = []
         if len(pastes) < wanted:

@@ -48,6 +48,13 @@ def test_without_options_it_learns_what_to_paste_and_on_what(paste):
     assert [(choice.label, choice.on) for choice in paste.chosen] == [("ship", ["water"])]
 
 
+def test_a_sample_is_decoded_once_for_all_its_epochs(sea, paste, monkeypatch):
+    sample = sea.select("train")[0]
+    paste(sample, 0)
+    monkeypatch.setattr("maritime_data.dataset.sample.read_bytes", pytest.fail)
+    assert paste(sample, 1).pastes
+
+
 def test_pastes_float_at_the_size_that_their_row_demands(sea, paste):
     errors = []
     for before, _, item in pasted(paste, sea):
