@@ -17,7 +17,7 @@ from .priors import Likelihoods, Prior, loose_prior
 from .sizes import UNKNOWN_SIZE, ClassSize, usual_size
 from .water import WaterLook, pool_signatures
 
-ROUNDS, DIVIDING_ROUND = 7, 3
+ROUNDS, DIVIDING_ROUND, SHARING_ROUND = 7, 3, 5
 USUAL_LEVEL = math.log(2.0)
 STEADY = 0.08
 """Images share a camera if their horizons spread by less than this, in image heights."""
@@ -166,6 +166,11 @@ def fit_cameras(evidence: Sequence[Evidence]) -> Cameras:
         if round_ == DIVIDING_ROUND:
             groups = [part for members in groups for part in likelihoods.divide(members, series, looks)]
         priors = [likelihoods.fit(members) for members in groups]
+        if round_ >= SHARING_ROUND:
+            for numbers in _without_yardstick(evidence, groups, sizes):
+                shared = likelihoods.share_level([groups[n] for n in numbers], [priors[n] for n in numbers])
+                for number, prior in zip(numbers, shared, strict=True):
+                    priors[number] = prior
         if round_ < ROUNDS - 1:
             sizes = _resize(sizes, witnesses, fit)
 
@@ -175,6 +180,19 @@ def fit_cameras(evidence: Sequence[Evidence]) -> Cameras:
         if len(members) > 1
     ]
     return Cameras(tuple(cameras), sizes, mountings, level, water)
+
+
+def _without_yardstick(
+    evidence: Sequence[Evidence], groups: Sequence[np.ndarray], sizes: dict[str, ClassSize]
+) -> list[list[int]]:
+    """For each rig, the groups with neither a stated camera height nor a figure of an even-sized class."""
+    even = {label for label, size in sizes.items() if size.spread <= VARIED}
+    rigs = defaultdict(list)
+    for number, members in enumerate(groups):
+        images = [evidence[index] for index in members]
+        if not any((e.calibration and e.calibration.height) or even.intersection(e.labels) for e in images):
+            rigs[images[0].rig].append(number)
+    return list(rigs.values())
 
 
 def _look(evidence: Evidence) -> list[int]:

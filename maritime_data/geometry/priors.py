@@ -27,6 +27,8 @@ MAX_SEARCHED = 300
 SPLIT_GAIN = 12.0
 """Log likelihood that a second camera must add: it brings a choice of images and three spreads."""
 MAX_DEPTH = 3
+LEVEL_GAP = np.log(4.0)
+"""A step in level that a change of scene cannot explain, as from a boat to a tower."""
 
 
 class Prior(NamedTuple):
@@ -35,6 +37,12 @@ class Prior(NamedTuple):
     mean: np.ndarray
     covariance: np.ndarray
     spread: np.ndarray
+
+    def at_level(self, level: float) -> "Prior":
+        """The same camera, at a height that is known from elsewhere."""
+        covariance = np.diag(self.spread**2)
+        covariance[:LEVEL, :LEVEL] = self.covariance[:LEVEL, :LEVEL]
+        return Prior(np.append(self.mean[:LEVEL], level), covariance, self.spread)
 
 
 def loose_prior(level: float) -> Prior:
@@ -79,6 +87,25 @@ class Likelihoods:
         if len(parts) < 2 or self._gain(members, parts) < SPLIT_GAIN:
             parts = [members]
         return [camera for part in parts for camera in self._by_look(part, looks, MAX_DEPTH)]
+
+    def share_level(self, groups: Sequence[np.ndarray], priors: Sequence[Prior]) -> list[Prior]:
+        """The priors of one rig's cameras, with one level for all those that no wide gap parts.
+
+        This is for cameras that saw only classes of many sizes. A scene shows the same few things in frame
+        after frame, so one of tankers would pass for a low camera, and one of buoys for a high one.
+        """
+        levels = np.array([prior.mean[LEVEL] for prior in priors])
+        seen = np.flatnonzero([self.information[members, LEVEL, LEVEL].any() for members in groups])
+        if len(groups) < 2 or not len(seen):
+            return list(priors)
+        seen = seen[levels[seen].argsort()]
+        runs = np.split(seen, np.flatnonzero(np.diff(levels[seen]) > LEVEL_GAP) + 1)
+        pools = [np.concatenate([groups[number] for number in run]) for run in runs]
+        shared = [self.fit(pool).mean[LEVEL] for pool in pools]
+        levels[:] = shared[int(np.argmax([len(pool) for pool in pools]))]
+        for run, level in zip(runs, shared, strict=True):
+            levels[run] = level
+        return [prior.at_level(level) for prior, level in zip(priors, levels, strict=True)]
 
     def _by_look(self, members: np.ndarray, looks: np.ndarray, depth: int) -> list[np.ndarray]:
         if not depth or self.telling[members].sum() < 2 * MIN_TO_SPLIT:

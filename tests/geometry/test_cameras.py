@@ -73,6 +73,32 @@ def test_two_cameras_of_one_size_are_told_apart(hint):
     assert second.camera_height / first.camera_height == pytest.approx(2, rel=0.1)
 
 
+def heights_at_sea(scenes, variety):
+    """The camera height found for each scene, given as (height of its ships, height of its camera)."""
+    rng, classes, evidence = np.random.default_rng(0), ClassTable.from_names(["sky", "water", "ship"]), []
+    for number, (ship, metres) in enumerate(scenes):
+        for _ in range(30):
+            ships = []
+            for id, x in enumerate((40, 160, 280), 1):
+                foot = 120 + round(min(100, 25 * metres / ship) * rng.uniform(0.7, 1))
+                tall = min(foot - 2, round((foot - 120) * ship / metres * rng.lognormal(0, variety)))
+                ships.append(Object(id, "ship", (x - 4, foot - tall, x + 4, foot)))
+            evidence.append(blank(classes, ships, mask=sea_mask(120), group=f"scene{number}"))
+    cameras = fit_cameras(evidence)
+    return np.array([cameras.perspective(item).camera_height for item in evidence[::30]])
+
+
+def test_a_scene_of_large_ships_does_not_lower_the_camera():
+    heights = heights_at_sea([(1, 2), (2, 2), (4, 2), (8, 2)], variety=0.6)
+    assert heights.max() / heights.min() < 1.2
+
+
+@pytest.mark.parametrize(("variety", "ratio"), [(0.6, 12), (0.05, 2.5)])
+def test_ships_show_a_higher_camera_if_it_is_far_higher_or_they_are_alike(variety, ratio):
+    low, high = heights_at_sea([(5, 1.5), (5, 1.5 * ratio)], variety)
+    assert high / low == pytest.approx(ratio, rel=0.25)
+
+
 def test_unrelated_photographs_share_no_camera():
     rng = np.random.default_rng(0)
     evidence = [blank(objects=crowd(rng, rng.uniform(0, 170), metres=rng.uniform(3, 7))) for _ in range(40)]
