@@ -46,6 +46,7 @@ DONOR = np.dtype(
         ("least", "f4"),  # the scale below which its pole would vanish
         ("mirror", "?"),  # whether it may be flipped
         ("light", "f4", 4),
+        ("contrast", "f4"),  # with its old surroundings
     ]
 )
 
@@ -224,4 +225,5 @@ def _row(pick: Pick, habit: Habit, figure: np.void, size: float, loan: Loan) -> 
         least,
         not mounted,
         loan.light,
+        loan.contrast,
     )

@@ -14,7 +14,7 @@ from ..dataset.boxes import enclose, tighten, window
 from ..dataset.images import content_hash, decode_rgba, read_bytes
 from ..jobs import walk_files
 from .figures import cut_out, tidy
-from .light import Light, LightMap
+from .light import CLEAR, Light, LightMap, contrast
 from .render import undo
 from .survey import FIGURE, Survey, giving_entries
 
@@ -31,6 +31,7 @@ class Loan(NamedTuple):
     row: float
     """Of its foot, as a share of its image's height; NaN if it never stood in an image."""
     perspective: Perspective
+    contrast: float = CLEAR
 
 
 @dataclass(frozen=True)
@@ -66,10 +67,9 @@ class DatasetLender:
                 tuple(member.label for member in members),
                 lights.at((x0 + x1) / 2, (y0 + y1) / 2, flat),
             )
-            perspective = self.survey.perspectives[number]
-            loans.append(
-                Loan(donor, labels, cut_out(sample, members), light, y1 / sample.height, perspective)
-            )
+            place = y1 / sample.height, self.survey.perspectives[number]
+            clarity = contrast(sample.image, members[0])
+            loans.append(Loan(donor, labels, cut_out(sample, members), light, *place, clarity))
         return loans
 
 

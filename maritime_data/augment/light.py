@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from ..dataset import ClassMask, Pixels
+from ..dataset import ClassMask, Object, Pixels
 from ..dataset.pastes import Triple
 
 Light = tuple[float, float, float, float]
@@ -21,6 +21,8 @@ LOCAL_SHARE = 0.4
 AIRLIGHT = 235.0
 """The grey that haze fades everything towards."""
 MAX_GAIN = 2.0
+CLEAR = 255.0
+"""The contrast of a donor that was not measured."""
 MIN_TRANSMISSION = 0.55
 _FLOOR = 12.0  # keeps ratios of very dark levels sane
 
@@ -80,6 +82,19 @@ def match_flat(donor: Light, target: Light, strength: float) -> tuple[Triple, Tr
     )
     shift = [round(2 * _FLOOR * (gain - 1), 1) for gain in (red, green, blue)]
     return (red, green, blue), (shift[0], shift[1], shift[2])
+
+
+def contrast(image: Pixels, item: Object) -> float:
+    """The levels by which an object's clearest quarter differs from what lies beside it, row by row."""
+    x0, y0, x1, y1 = item.box
+    step, reach = 1 + max(item.width, item.height) // 64, max(6, item.width // 2)
+    rows = image[y0:y1:step]
+    beside = np.hstack([rows[:, max(x0 - reach, 0) : x0 : step], rows[:, x1 : x1 + reach : step]])
+    inside = None if item.mask is None else item.mask[::step, ::step]
+    if inside is None or not (beside.size and inside.any()):
+        return CLEAR
+    gaps = np.abs(rows[:, x0:x1:step] - np.median(beside, axis=1, keepdims=True)).max(axis=2)
+    return float(np.percentile(gaps[inside], 75))
 
 
 def calmness(water: Pixels) -> float:

@@ -17,7 +17,7 @@ import numpy as np
 
 from ..dataset import Cutout, Part, Paste
 from ..dataset.pastes import Matrix
-from .bank import roll_of
+from .bank import MIN_CONTRAST, roll_of
 from .choice import Choice
 from .habits import Habit
 from .light import LightMap, calmness, match, match_flat
@@ -105,8 +105,15 @@ class Planner:
         """The running total of each donor's chance."""
         table = self.choice.bank.table
         weights = table["area"].astype(float) ** self.settings.donor_size
+        # A donor that looks like the water teaches a network to see obstacles in waves.
+        floats = np.array([self._on_water(habit) for habit in self.choice.habits])[table["habit"]]
+        weights[floats] *= (table["contrast"][floats] / MIN_CONTRAST).clip(0.1, 1) ** 4
         totals = np.bincount(table["habit"], weights)
         return (weights / totals[table["habit"]] * self.class_weights[table["habit"]]).cumsum()
+
+    def _on_water(self, habit: Habit) -> bool:
+        wet = any(self.choice.classes[name].role == "water" for name in habit.surfaces)
+        return (habit.afloat or wet) and not habit.flat
 
     def plan(self, site: Site, count: int, rng: np.random.Generator) -> tuple[list[Paste], dict[int, Cutout]]:
         """Up to `count` pastes, farthest first, and the cut-out of each."""

@@ -64,6 +64,21 @@ def test_pastes_float_at_the_size_that_their_row_demands(sea, paste):
     assert len(errors) > 120 and np.percentile(errors, 95) <= 1
 
 
+@pytest.mark.parametrize("faint", [{1}, {1, 2}])
+def test_a_ship_that_looks_like_the_water_is_pasted_only_for_want_of_others(sketch, store, faint):
+    samples = []
+    for number in range(8):
+        scene = sketch(["sky", "water", "ship"])
+        sample = scene.add("ship", (30, 75, 60, 90)).add("ship", (130, 75, 160, 90)).sample(f"sea{number}")
+        for id in faint:
+            sample.image[window(sample.objects[id - 1].box)] = sample.image[120:135, :30]
+        samples.append(sample.replace(image=sample.image))
+    dataset = store(samples, scene.classes)
+    paste = engine(dataset, count=2)
+    used = {record.donor.object for sample in dataset for record in paste(sample).pastes}
+    assert used == ({1, 2} - faint or faint)
+
+
 def test_a_higher_camera_gets_smaller_pastes(sketch, store):
     samples = []
     for number, camera_height in enumerate([2, 4] * 4):
