@@ -36,7 +36,7 @@ CANDIDATES: dict[str, dict[str, Any]] = {
 }
 
 BUILDS = {"a-idd": "idd-lite", "field": "offroad"}
-BUILT_STEPS = 150
+BUILT_STEPS = 500
 
 PAIRS = {
     "camvid": ("mff-stdc", "stdc1"),
@@ -44,6 +44,8 @@ PAIRS = {
     "oil": ("ghost-dabisenetv2", "bisenetv2"),
 }
 FROM_SCRATCH = preset("segment", pretrained=False, steps=1000, batch=4, size=(128, 128), longest=256)
+WHOLE_FRAMES = FROM_SCRATCH.replace(batch=8, size=(128, 96), longest=128, crops=1, rate=1e-3)
+"""For oil, which a crop seldom tells from water."""
 
 
 def folder(name: str) -> Path:
@@ -124,7 +126,7 @@ def built() -> None:
             run_ours("build", recipe, DATA / source, out, "--workers", 1, *options)
         plain, augmented = map(md.open_dataset, outs)
         settings = check_settings(plain, model="mff-stdc", steps=BUILT_STEPS)
-        print_report(check_pair(plain, augmented, settings=settings, seeds=1, **CHECKING), [PASTED, "mIoU"])
+        print_report(check_pair(plain, augmented, settings=settings, **CHECKING), [PASTED, "mIoU"])
 
 
 def networks() -> None:
@@ -133,7 +135,8 @@ def networks() -> None:
     for name, models in PAIRS.items():
         dataset = converted(name) if name == "camvid" else split_by_scene(name)
         for model in models:
-            settings, test = FROM_SCRATCH.replace(model=model), dataset.select("test")
+            settings = (WHOLE_FRAMES if name == "oil" else FROM_SCRATCH).replace(model=model)
+            test = dataset.select("test")
             with one_thread():
                 result = train(dataset, folder(model), settings, validation=test, device="cpu").evaluation
             assert result is not None
