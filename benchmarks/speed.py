@@ -1,9 +1,22 @@
-"""Every speed figure of docs/speed.md, beside the peers. It takes about an hour on two quiet cores."""
+"""Every speed figure of docs/speed.md, beside the peers. It takes about half an hour on two quiet cores."""
 
-from . import convert, export, horizon, paste, review, scale
+from importlib import import_module
+
+RUNS = (
+    "convert",
+    "convert --sizes 10000 --workers 2 --peers",
+    "convert --sizes 10000 --cases coco --peers",
+    "export --workers 2",
+    "export --workers 2 --sizes 10000 --peers",
+    "paste",
+    "horizon speed",
+    "review",
+    "scale --remember --commands augment --probability 0.02",
+)
 
 
 def main(argv: list[str]) -> None:
-    for module in (convert, export, paste, horizon, review, scale):
-        print(f"\n## {module.__name__.rpartition('.')[2]}\n", flush=True)
-        module.main([])
+    for line in RUNS:
+        print(f"\n## {line}\n", flush=True)
+        name, *options = line.split()
+        import_module(f"benchmarks.{name}").main(options)
