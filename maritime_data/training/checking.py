@@ -30,7 +30,7 @@ from .settings import Settings
 from .trainer import WeightsError, new_network
 
 SEEDS = 3
-STEPS_PER_IMAGE, MIN_STEPS = 5, 120
+STEPS_PER_IMAGE, MIN_STEPS = 3, 80
 """The default length of a run, up to that of its preset."""
 TIMED_STEPS = 5
 
