@@ -140,10 +140,27 @@ def _processes(workers: int, function: Callable[[Any], Any]) -> Iterator[Pool]:
         cv2.setNumThreads(threads)
 
 
+@contextmanager
+def _deferred_interrupt() -> Iterator[None]:
+    """Hold Ctrl-C back until the block ends. Python drops one that comes inside a fork's hooks."""
+    if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGINT) is None:
+        yield
+        return
+    caught: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        if caught:
+            signal.raise_signal(signal.SIGINT)
+
+
 class _LocalPool(ProcessPoolExecutor):
     """A process pool that cannot hang.
 
-    The plain one waits for ever if Ctrl-C comes while it starts, or a worker dies halfway through a message.
+    The plain one waits for ever if Ctrl-C comes while it starts, or a worker dies halfway through a message
+    or during the shutdown.
     """
 
     def __init__(self, *arguments: Any) -> None:
@@ -152,7 +169,8 @@ class _LocalPool(ProcessPoolExecutor):
         self._watching, self._ending = False, threading.Lock()
 
     def submit_chunk(self, chunk: list[Any]) -> Future[list[Any]]:
-        future = self.submit(_apply_installed, chunk)
+        with _deferred_interrupt():
+            future = self.submit(_apply_installed, chunk)
         if not self._watching:
             self._watching = True
             sentinels = [process.sentinel for process in self._members.values()]
@@ -164,23 +182,25 @@ class _LocalPool(ProcessPoolExecutor):
         self._kill()
 
     def _kill(self) -> None:
-        """With every writing end closed, a message that was cut short ends in an error."""
+        """Once one worker has gone, the others may be waiting for a lock that it held."""
+        for process in list(self._members.values()):
+            process.kill()
         if self._ending.acquire(blocking=False):
-            for process in list(self._members.values()):
-                process.kill()
-            self._answers.close()
+            self._answers.close()  # with every writing end closed, a message that was cut short is an error
 
     def finish(self) -> None:
-        if self._ending.acquire(blocking=False):  # the workers may now exit
+        if self._ending.acquire(blocking=False):  # every answer is in
             self.shutdown()
 
     def abort(self) -> None:
         """Leave no worker running. After `finish` there is none."""
+        manager: Any = self._executor_manager_thread
         self._kill()
         self.shutdown(wait=False)
         for process in list(self._members.values()):
-            process.kill()
             process.join()
+        if manager and manager.is_alive():
+            manager.join(timeout=5)  # or Python's exit may write to a pipe that this thread is closing
 
 
 @contextmanager

@@ -30,3 +30,17 @@ def test_an_error_in_one_task_stops_all_workers():
     with pytest.raises(ValueError, match="seven"):
         list(Runner(2).map(int, ["1", "seven", *["2"] * 99], 101, "Parsing"))
     assert not multiprocessing.active_children()
+
+
+def test_a_worker_that_dies_during_the_shutdown_takes_the_stuck_ones_with_it():
+    results = Runner(2).map(abs, range(4), 4, "")
+    assert [next(results) for _ in range(4)] == [0, 1, 2, 3]
+    dying, stuck = multiprocessing.active_children()
+    for worker in (dying, stuck):
+        os.kill(worker.pid, signal.SIGSTOP)
+    threading.Timer(0.2, dying.kill).start()
+    rescue = threading.Timer(30, os.kill, (stuck.pid, signal.SIGCONT))
+    rescue.start()
+    assert not list(results)
+    rescue.cancel()
+    assert stuck.exitcode == -signal.SIGKILL
