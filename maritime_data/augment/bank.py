@@ -46,7 +46,7 @@ DONOR = np.dtype(
         ("least", "f4"),  # the scale below which its pole would vanish
         ("mirror", "?"),  # whether it may be flipped
         ("light", "f4", 4),
-        ("contrast", "f4"),  # with its old surroundings
+        ("contrast", "f4"),  # with its old surroundings; measured only if it goes on water
     ]
 )
 
@@ -114,7 +114,7 @@ def stock_bank(
         with stock_shelf(stage.path / "cutouts.bin") as keep:
             for number, lender in enumerate(lenders):
                 mine = [pick for pick in picks if pick.lender == number]
-                for pick, figure, size, loan in _borrow(lender, mine, habits, runner):
+                for pick, figure, size, loan in _borrow(lender, mine, habits, classes, runner):
                     labels = tuple(names[number].get(label, "") for label in loan.labels)
                     if all(label in classes for label in labels) and _shows(loan, habits[pick.habit]):
                         height, width = loan.cutout.parts.shape
@@ -134,20 +134,21 @@ def stock_bank(
     return Bank(cached("banks", ([lender.key for lender in lenders], chosen, habits, names), runner, fill))
 
 
-def _lend(task: tuple[int, Any, list[int]], lender: Lender) -> list[Loan]:
+def _lend(task: tuple[int, Any, list[tuple[int, bool]]], lender: Lender) -> list[Loan]:
     return lender.lend(*task)
 
 
 def _borrow(
-    lender: Lender, picks: Sequence[Pick], habits: Sequence[Habit], runner: Runner
+    lender: Lender, picks: Sequence[Pick], habits: Sequence[Habit], classes: ClassTable, runner: Runner
 ) -> Iterator[tuple[Pick, np.void, float, Loan]]:
     """Each picked figure with its real size and cut-out. An image is decoded once for all that it gives."""
     wanted: dict[int, list[tuple[Pick, np.void, float]]] = defaultdict(list)
     for pick in picks:
         for figure, size in zip(pick.figures, _sizes(pick, habits[pick.habit]).tolist(), strict=True):
             wanted[int(figure["sample"])].append((pick, figure, size))
+    floats = [_floats(habit, classes) for habit in habits]
     tasks = (
-        (number, place, [int(figure["object"]) for _, figure, _ in wanted[number]])
+        (number, place, [(int(figure["object"]), floats[pick.habit]) for pick, figure, _ in wanted[number]])
         for number, place in enumerate(lender.places())
         if number in wanted
     )
@@ -157,6 +158,11 @@ def _borrow(
     for number, loans in zip(sorted(wanted), results, strict=True):
         for (pick, figure, size), loan in zip(wanted[number], loans, strict=True):
             yield pick, figure, size, loan
+
+
+def _floats(habit: Habit, classes: ClassTable) -> bool:
+    wet = any(classes[name].role == "water" for name in habit.surfaces)
+    return (habit.afloat or wet) and not habit.flat
 
 
 def _shows(loan: Loan, habit: Habit) -> bool:

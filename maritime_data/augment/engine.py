@@ -194,17 +194,16 @@ class CopyPaste:
     ) -> tuple[Sample, list[Paste], dict[int, Cutout]]:
         if sample.split != TRAIN or sample.labels == "none":
             return sample, [], {}
-        rng = generator(self.seed, int(epoch), sample.id)
-        if wanted := self.count if rng.random() < self.probability else 0:
-            _ = sample.image, sample.mask  # decoded on the caller's sample, which keeps them for later epochs
-        site = self._site(sample, number)
+        rng, site = generator(self.seed, int(epoch), sample.id), self._site(sample, number)
+        wanted = self.count if rng.random() < self.probability else 0
         pastes, cutouts = self._planner.plan(site, wanted, rng)
         notes = []
         if len(pastes) < wanted:
             notes.append("too little room on its surfaces" if pastes else "no place on its surfaces")
         if self.perspective != "none" and any(paste.perspective == "none" for paste in pastes):
             notes.append(self._fallback(site))
-        return site.sample.replace(perspective=site.perspective, note="; ".join(notes)), pastes, cutouts
+        planned = sample.replace(objects=site.objects, perspective=site.perspective, note="; ".join(notes))
+        return planned, pastes, cutouts
 
     def on_arrays(
         self,
@@ -264,5 +263,4 @@ class CopyPaste:
             regions, fills = () if sample.pastes else notes.regions, notes.fills
             water = self._waters.shelf[number] if self._waters else None
         perspective = self.corrections.perspective(sample.source_hash, estimate) if sample.hash else estimate
-        sample = sample.replace(objects=sample.objects + regions)
-        return Site(sample, perspective, water.decode() if water else None, fills)
+        return Site(sample, sample.objects + regions, perspective, water.decode() if water else None, fills)

@@ -53,12 +53,13 @@ class DatasetLender:
     def places(self) -> Iterator[Entry]:
         return giving_entries(self.dataset)[0]
 
-    def lend(self, number: int, entry: Entry, ids: list[int]) -> list[Loan]:
+    def lend(self, number: int, entry: Entry, wanted: list[tuple[int, bool]]) -> list[Loan]:
+        """`wanted` holds each object's id, and whether to measure its contrast."""
         sample, notes = undo(entry.sample()), self.survey.notes[number]
         objects = {item.id: item for item in (*sample.objects, *notes.regions)}
         flats = [entry.id for entry in self.classes if entry.kind == "flat"]
         lights, loans = LightMap(sample.image, sample.mask, flats), []
-        for id in ids:
+        for id, measured in wanted:
             members = [objects[member] for member in notes.teams.get(id, (id,))]
             x0, y0, x1, y1 = box = enclose(*(member.box for member in members))
             flat = self.classes[members[0].label].kind == "flat"
@@ -67,9 +68,9 @@ class DatasetLender:
                 tuple(member.label for member in members),
                 lights.at((x0 + x1) / 2, (y0 + y1) / 2, flat),
             )
-            place = y1 / sample.height, self.survey.perspectives[number]
-            clarity = contrast(sample.image, members[0])
-            loans.append(Loan(donor, labels, cut_out(sample, members), light, *place, clarity))
+            row, perspective = y1 / sample.height, self.survey.perspectives[number]
+            clarity = contrast(sample.image, members[0]) if measured else CLEAR
+            loans.append(Loan(donor, labels, cut_out(sample, members), light, row, perspective, clarity))
         return loans
 
 
@@ -121,7 +122,7 @@ class FolderLender:
     def places(self) -> Iterator[None]:
         return (None for _ in self.files)
 
-    def lend(self, number: int, entry: None, ids: list[int]) -> list[Loan]:
+    def lend(self, number: int, entry: None, wanted: list[tuple[int, bool]]) -> list[Loan]:
         name, label, digest = self.files[number]
         rgba = decode_rgba(read_bytes(self.root / name), self.root / name)
         solid = rgba[..., 3] > 127

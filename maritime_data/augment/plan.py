@@ -106,14 +106,9 @@ class Planner:
         table = self.choice.bank.table
         weights = table["area"].astype(float) ** self.settings.donor_size
         # A donor that looks like the water teaches a network to see obstacles in waves.
-        floats = np.array([self._on_water(habit) for habit in self.choice.habits])[table["habit"]]
-        weights[floats] *= (table["contrast"][floats] / MIN_CONTRAST).clip(0.1, 1) ** 4
+        weights *= (table["contrast"] / MIN_CONTRAST).clip(0.1, 1) ** 4
         totals = np.bincount(table["habit"], weights)
         return (weights / totals[table["habit"]] * self.class_weights[table["habit"]]).cumsum()
-
-    def _on_water(self, habit: Habit) -> bool:
-        wet = any(self.choice.classes[name].role == "water" for name in habit.surfaces)
-        return (habit.afloat or wet) and not habit.flat
 
     def plan(self, site: Site, count: int, rng: np.random.Generator) -> tuple[list[Paste], dict[int, Cutout]]:
         """Up to `count` pastes, farthest first, and the cut-out of each."""
@@ -214,7 +209,7 @@ class Planner:
         sample, settings, perspective = site.sample, self.settings, site.perspective
         flats = [self.choice.classes[habit.label].id for habit in self.choice.habits if habit.flat]
         lights, roll = LightMap(sample.image, sample.mask, flats), roll_of(perspective)
-        last_object = max((item.id for item in (*sample.objects, *sample.covered)), default=0)
+        last_object = max((item.id for item in (*site.objects, *sample.covered)), default=0)
         first_paste = max((paste.id for paste in sample.pastes), default=0) + 1
         pastes, cutouts = [], {}
         for id, (option, in_front) in enumerate(placed, first_paste):

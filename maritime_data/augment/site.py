@@ -10,7 +10,7 @@ import cv2
 import msgspec
 import numpy as np
 
-from ..dataset import BoolMask, ClassTable, Dataset, Entry, Perspective, Sample, rle
+from ..dataset import BoolMask, ClassTable, Dataset, Entry, Object, Perspective, Sample, rle
 from ..geometry import Cameras, Stance, find_water
 from ..geometry.stance import is_scenery
 from ..jobs import Runner, Shelf, Stage, cached, stock_shelf
@@ -37,7 +37,9 @@ class Water(msgspec.Struct, array_like=True):
 @dataclass(frozen=True)
 class Site:
     sample: Sample
-    """With its regions among its objects."""
+    """The caller's own, so that what is decoded here serves its later epochs."""
+    objects: tuple[Object, ...]
+    """The sample's, and its regions."""
     perspective: Perspective
     water: BoolMask | None
     fills: Mapping[int, float]
@@ -48,7 +50,7 @@ class Site:
         A paste whose foot is above `depth` lies behind it. Nothing may overlap a `solid` one.
         """
         sample, rows = self.sample, list[float]()
-        for item in sample.objects:
+        for item in self.objects:
             depth = depths.get(item.label)
             if depth is not None and not is_scenery(item, sample):
                 fill = self.fills.get(item.id, USUAL_FILL) if depth >= 0 else 0
