@@ -1,7 +1,7 @@
 """Do the recipes' builds help, and do the papers' networks beat their baselines? Short runs on one core.
 
 Name the parts to run. Those that use `check` remember finished runs, so they resume after a kill.
-docs/evidence.md gives the methods and the results.
+docs/network-results.md gives the methods and the results.
 """
 
 from __future__ import annotations
