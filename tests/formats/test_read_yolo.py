@@ -92,6 +92,37 @@ def test_pose_rows_give_their_boxes(tmp_path):
     assert (item.box, item.mask) == ((24, 18, 40, 30), None)
 
 
+def label_files(rows):
+    files = {
+        f"labels/{n}.txt": "0 " + " ".join(f"{value:.6f}" for value in row) for n, row in enumerate(rows)
+    }
+    return files | {f"images/{n}.jpg": None for n in range(len(rows))}
+
+
+@pytest.mark.parametrize("largest", [0.1, 0.9])
+@pytest.mark.parametrize(("count", "flags"), [(4, ()), (17, ()), (2, (1,)), (17, (0, 1)), (17, (0.3, 0.9))])
+def test_pose_rows_never_pass_for_polygons(tmp_path, count, flags, largest):
+    rng, rows = np.random.default_rng(count), []
+    for size in rng.uniform(largest / 2, largest, (15, 2)):
+        centre = rng.uniform(size / 2, 1 - size / 2)
+        points = centre + size * rng.uniform(-0.5, 0.5, (count, 2))
+        if flags:
+            seen = rng.choice(flags, (count, 1))
+            points = np.hstack([points * (seen > 0), seen])
+        rows.append([*centre, *size, *points.flat])
+    assert "no YAML file has kpt_shape" in refusal(tmp_path, label_files(rows))
+
+
+@pytest.mark.parametrize("largest", [0.05, 0.4])
+@pytest.mark.parametrize("count", [3, 4, 5, 19])
+def test_polygons_of_one_length_are_no_poses(tmp_path, count, largest):
+    rng, rows = np.random.default_rng(count), []
+    for radii in rng.uniform(largest / 2, largest, (6, 2)):
+        angles = rng.uniform(0, 7) + np.arange(count) * 2 * np.pi / count
+        rows.append((rng.uniform(radii, 1 - radii) + radii * np.c_[np.cos(angles), np.sin(angles)]).ravel())
+    assert convert(tmp_path, label_files(rows)).summary.objects == 6
+
+
 @pytest.mark.parametrize(
     ("row", "cause"),
     [

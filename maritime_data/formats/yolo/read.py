@@ -24,6 +24,7 @@ from ..sidecars import pair_sidecars
 from ..source import Item, Scan, SourceFolder
 from ..split_lists import apply_split_lists
 from ..text import ends_of, read_lines, read_yaml
+from .keypoints import hold_poses
 from .rows import BOX, read_rows
 from .settings import split_entries
 
@@ -165,8 +166,13 @@ def scan(source: SourceFolder) -> Scan:
         rows = [Named(f"class {value}", value) for value in range(max(highest, default=0) + 1)]
         source.tally["classes named by number, for want of --classes"] += len(rows)
     classes, ids = object_classes(rows, "thing")
-    outlined = not pose and _has_outlines(spread(files, _FILES_TRIED), source.encoding)
-    rotated = outlined and are_boxes(source, _outlines(spread(files, _FILES_TRIED), source.encoding))
+    tried = spread(files, _FILES_TRIED)
+    outlined = not pose and _has_outlines(tried, source.encoding)
+    if outlined and not source.options.rectangles and hold_poses(tried, source.encoding):
+        cause = "the rows look like a box and its keypoints, but no YAML file has kpt_shape"
+        remedy = "Add one like `kpt_shape: [17, 3]` to read the boxes. For polygons, pass --rectangles masks."
+        raise DataError.of(tried[0].path, cause, remedy)
+    rotated = outlined and are_boxes(source, _outlines(tried, source.encoding))
     class_ids = {row.value: ids[row.name] for row in rows}
     return Scan(
         classes, items, _Reader(classes, class_ids, outlined and not rotated, rotated, pose, source.encoding)

@@ -27,7 +27,7 @@ class Row(NamedTuple):
     score: float | None
 
 
-def _numbers(line: str, path: str, place: str) -> np.ndarray:
+def row_numbers(line: str, path: str, place: str) -> np.ndarray:
     if "," not in line:
         with suppress(msgspec.DecodeError):  # the usual row is a JSON list but for its commas
             return np.array(_NUMBERS.decode(f"[{line.replace(' ', ',')}]"))
@@ -37,7 +37,7 @@ def _numbers(line: str, path: str, place: str) -> np.ndarray:
 def read_rows(path: str, encoding: str | None, pose: bool) -> list[Row]:
     lines = read_lines(path, encoding)
     check_count(len(lines), path)
-    parsed = [(place, _numbers(line, path, place)[: 1 + BOX if pose else None]) for place, line in lines]
+    parsed = [(place, row_numbers(line, path, place)[: 1 + BOX if pose else None]) for place, line in lines]
     # Predictions end in a confidence. Among whole polygons, one with a number too many is a damaged one.
     scored, rows = all(len(values) % 2 == 0 for _, values in parsed), []
     for place, values in parsed:
