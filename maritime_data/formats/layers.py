@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..dataset import ClassTable
 from ..dataset.objects import Origin
 from .canvas import Bounds, Canvas, Region, check_count
 from .fills import unite
@@ -69,3 +70,13 @@ class Layers:
                 canvas.add_bounds(class_id, bounds, **fields)
         canvas.choose_labels(source_has_masks)
         return canvas
+
+
+@dataclass(frozen=True)
+class ShapeReader:
+    """What the scan of a format with named shapes tells its workers."""
+
+    classes: ClassTable
+    class_ids: dict[str, int]
+    has_masks: bool
+    """Whether the source has any shape but boxes."""

@@ -1,9 +1,6 @@
 """Exports of small datasets that hold what formats stumble on, opened by outside readers and by ours."""
 
-import io
 import json
-import shutil
-from pathlib import Path
 from xml.etree import ElementTree
 
 import cv2
@@ -14,60 +11,32 @@ from click.testing import CliRunner
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from maritime_data_cli.main import main
-from PIL import Image
 from pycocotools import mask as coco_mask
 from pycocotools.coco import COCO
 from pycocotools.cocoeval import COCOeval
+from stored_datasets import (
+    CLASSES,
+    CROWD,
+    DOT,
+    NESTED,
+    ONE,
+    PIECES,
+    RING,
+    SIZE,
+    png,
+    rectangles,
+    sample,
+    shapes_of,
+    store,
+    there_and_back,
+)
 
 import maritime_data as md
-from maritime_data.dataset import ClassInfo, ClassTable, ImageFile, Object, RotatedBox, Sample, Source
-from maritime_data.dataset.boxes import window
+from maritime_data.dataset import ClassInfo, ClassTable, Object, RotatedBox, Source
 from maritime_data.formats.exporting import export
-from maritime_data.jobs import Runner, staged, write_dataset
+from maritime_data.jobs import Runner
 
 FORMATS = ["coco", "panoptic", "voc", "labelme", "yolo", "yolo-obb", "dota", "cityscapes", "masks"]
-CLASSES = ClassTable.from_names(["background", "ship", "R&D <buoy> 船"])
-SIZE, ONE = (48, 64), Runner(1)
-
-
-def rectangles(*boxes, minus=()):
-    mask = np.zeros(SIZE, bool)
-    for box in (*boxes, *minus):
-        mask[window(box)] = box not in minus
-    return mask
-
-
-RING = rectangles((2, 2, 30, 30), minus=[(8, 8, 14, 14)])
-PIECES = rectangles((40, 2, 46, 8), (48, 2, 54, 8), (40, 10, 46, 16), (48, 10, 54, 16))
-NESTED, DOT, CROWD = rectangles((18, 18, 24, 24)), rectangles((63, 47, 64, 48)), rectangles((0, 36, 40, 48))
-
-
-def sample(id, shapes=(), classes=CLASSES, base=0, **more):
-    """`shapes` are (class id, frame mask) or (class id, frame mask, crowd), painted in order."""
-    mask, objects = np.full(SIZE, base, classes.dtype), []
-    for number, (class_id, pixels, *crowd) in enumerate(shapes, 1):
-        mask[pixels] = class_id
-        objects.append(Object.from_mask(number, classes[class_id].name, pixels, crowd=bool(crowd)))
-    Image.new("RGB", SIZE[::-1], (9, 90, len(id))).save(buffer := io.BytesIO(), "JPEG")
-    return Sample.create(
-        ImageFile.from_bytes(buffer.getvalue(), id), mask, objects, id=id, **{"source": "a", **more}
-    )
-
-
-def store(out, samples, classes=CLASSES, sources=None):
-    sources = sources or [Source("a", "test", tuple(classes.names[classes.has_background :]))]
-    with staged(out, command="test", inputs=[], settings=0, runner=ONE) as stage:
-        write_dataset(
-            stage,
-            lambda s, _: s,
-            samples,
-            len(samples),
-            classes=classes,
-            sources=sources,
-            history=[],
-            label="w",
-        )
-    return md.open_dataset(out)
 
 
 @pytest.fixture(scope="module")
@@ -77,20 +46,6 @@ def awkward(tmp_path_factory):
     return store(
         tmp_path_factory.mktemp("awkward") / "in", [*samples, sample("d", [(1, RING)], split="donors")]
     )
-
-
-def there_and_back(dataset, tmp_path, format, **options):
-    result = export(dataset, tmp_path / "out", format, runner=ONE, **options)
-    md.convert(tmp_path / "out", tmp_path / "back", runner=ONE)
-    return result, {found.id: found for found in md.open_dataset(tmp_path / "back")}
-
-
-def shapes_of(found):
-    return sorted((item.label, item.box, item.rle, item.crowd) for item in found.objects)
-
-
-def png(path):
-    return np.asarray(Image.open(path))
 
 
 @pytest.mark.parametrize(
@@ -269,45 +224,6 @@ def test_things_without_instances_are_their_regions_and_stuff_is_counted(tmp_pat
         assert (there_and_back(dataset, tmp_path / format, format)[1]["a"].mask == dataset[0].mask + 1).all()
 
 
-@pytest.fixture(scope="module")
-def partly_labelled(tmp_path_factory):
-    sources = [Source("a", "test", tuple(CLASSES.names[1:])), Source("ships", "test", ("ship",))]
-    samples = [sample("all", [(1, RING)]), sample("some", [(1, RING)], source="ships")]
-    samples.append(sample("none", base=255, labels="none"))
-    return store(tmp_path_factory.mktemp("partly") / "in", samples, sources=sources)
-
-
-@pytest.mark.parametrize("format", ["voc", "panoptic", "masks", "labelme", "cityscapes"])
-def test_background_that_may_hold_a_class_becomes_ignore(partly_labelled, tmp_path, format):
-    _, back = there_and_back(partly_labelled, tmp_path, format)
-    assert (back["some"].mask == np.where(RING, 1, 255)).all() and (back["all"].mask == RING).all()
-    assert "none" not in back or (back["none"].mask == 255).all()
-
-
-@pytest.mark.parametrize("format", ["coco", "yolo"])
-def test_formats_without_ignore_refuse_it(partly_labelled, tmp_path, format):
-    with pytest.raises(md.DataError, match=r"'ships' does not label R&D.*--partial") as caught:
-        export(partly_labelled, tmp_path / "out", format, runner=ONE)
-    assert len(caught.value.problems) == 1
-    for partial, images in (("skip", 1), ("keep", 2)):
-        result = export(partly_labelled, tmp_path / "out", format, runner=ONE, partial=partial)
-        assert result.splits == {"train": images} and len(result.losses) == 2
-
-
-@pytest.mark.parametrize("names", [["background", "water", "ship"], ["sky", "water", "ship"]])
-def test_a_class_that_only_pastes_bring_is_partly_labelled_too(tmp_path, names):
-    classes = ClassTable.from_names(names)
-    pasted = sample("pasted", [(2, NESTED)], classes)
-    pasted = pasted.replace(objects=(pasted.objects[0].replace(pasted=True),))
-    samples = [pasted, sample("bare", classes=classes, split="val")]
-    dataset = store(tmp_path / "in", samples, classes, [Source("a", "test", ("sky", "water"))])
-    for part in (dataset, dataset.select("val")):
-        with pytest.raises(md.DataError, match="does not label ship"):
-            export(part, tmp_path / "out", "yolo", runner=ONE)
-    export(dataset, tmp_path / "out", "masks", runner=ONE)
-    assert png(tmp_path / "out/masks/val/bare.png").max() == 255 * classes.has_background
-
-
 def test_voc_writes_the_masks_of_pastes_on_boxed_images_and_counts_the_rest(tmp_path):
     box = Object(9, "ship", (0, 5, 9, 9))
     pasted = sample("pasted", [(1, NESTED)], labels="boxes")
@@ -382,66 +298,6 @@ def test_the_command_reports_losses_and_bad_usage(awkward, tmp_path):
         run("--format", "voc", "--polygons").exit_code == 2
         and run("--format", "yolo", "--strict").exit_code == 1
     )
-
-
-@pytest.fixture(scope="module")
-def coco(shared_data, tmp_path_factory):
-    md.convert(shared_data / "coco", out := tmp_path_factory.mktemp("coco") / "in", runner=ONE)
-    return md.open_dataset(out)
-
-
-@pytest.mark.parametrize("format", ["coco", "labelme", "voc", "panoptic", "cityscapes"])
-def test_real_coco_keeps_its_pixels(coco, tmp_path, format):
-    _, back = there_and_back(coco, tmp_path, format)
-    assert all((back[old.id].mask == old.mask).all() for old in coco)
-    assert format not in ("coco", "labelme") or all(shapes_of(back[old.id]) == shapes_of(old) for old in coco)
-
-
-def test_real_coco_as_yolo_polygons(coco, tmp_path):
-    _, back = there_and_back(coco, tmp_path, "yolo")
-    pairs = [
-        p for s in coco for p in zip([o for o in s.objects if not o.crowd], back[s.id].objects, strict=True)
-    ]
-    assert all((old.label, old.box) == (new.label, new.box) for old, new in pairs)
-    assert np.mean([(old.mask & new.mask).sum() / (old.mask | new.mask).sum() for old, new in pairs]) > 0.995
-
-
-def test_real_cityscapes_gives_back_its_official_pngs(shared_data, tmp_path):
-    md.convert(shared_data / "cityscapes", tmp_path / "in", runner=ONE, full_ids=True, images="link")
-    export(md.open_dataset(tmp_path / "in", "val"), tmp_path / "out", "cityscapes", runner=ONE, images="link")
-    official = sorted((shared_data / "cityscapes").glob("gtFine/val/*/*_labelIds.png"))
-    assert len(official) == 3
-    assert all(
-        (png(tmp_path / "out" / p.relative_to(shared_data / "cityscapes")) == png(p)).all() for p in official
-    )
-
-
-def test_standing_decisions_are_in_effect_and_counted(tmp_path, tree_bytes):
-    stored = shutil.copytree(Path(__file__).parents[1] / "released/version-1", tmp_path / "stored")
-    result = export(stored / "pasted", tmp_path / "as it stands", "yolo", runner=ONE)
-    export(stored / "reviewed", tmp_path / "applied", "yolo", runner=ONE)
-    assert tree_bytes(tmp_path / "as it stands/labels") == tree_bytes(tmp_path / "applied/labels")
-    assert any("rejected" in phrase for phrase in result.counts)
-
-
-def test_machine_masks_train_but_are_never_held_out_truth(tmp_path):
-    drawn = (16, 17, 26, 24)
-    made = sample("a", [(1, NESTED)])
-    made = made.replace(objects=(made.objects[0].replace(origin="machine", drawn=drawn),))
-    dataset = store(tmp_path / "in", [made, made.replace(id="v", split="val")])
-    export(dataset, tmp_path / "masks", "masks", runner=ONE)
-    assert [png(tmp_path / f"masks/masks/{name}.png").max() for name in ("train/a", "val/v")] == [1, 255]
-    export(dataset, tmp_path / "coco", "coco", runner=ONE)
-    train, val = (
-        COCO(tmp_path / f"coco/annotations/instances_{name}.json").anns[1] for name in ("train", "val")
-    )
-    assert (
-        train["segmentation"] and not val["segmentation"] and train["bbox"] == val["bbox"] == [16, 17, 10, 7]
-    )
-    for format in ("yolo", "voc"):  # a detector gets the boxes that were drawn
-        _, back = there_and_back(dataset, tmp_path / format, format)
-        assert back["v"].objects[0].box == drawn and back["v"].objects[0].rle is None
-    assert np.loadtxt(tmp_path / "yolo/out/labels/train/a.txt")[3] == pytest.approx(10 / 64)
 
 
 @pytest.mark.parametrize("format", ["dota", "yolo-obb", "labelme"])

@@ -10,12 +10,12 @@ from xml.etree.ElementTree import Element
 
 import msgspec
 
-from ...dataset import ClassTable, DataError
+from ...dataset import DataError
 from ...dataset.objects import Attributes
 from ...jobs import Tally
 from ..canvas import Canvas
 from ..class_lists import Named, given_classes, object_classes, with_found
-from ..layers import Layers
+from ..layers import Layers, ShapeReader
 from ..naming import File, split_of_folder, split_of_name
 from ..source import Item, Scan, SourceFolder
 from ..text import clean_name, number
@@ -44,12 +44,7 @@ class _Task(NamedTuple):
     frames: range
 
 
-@dataclass(frozen=True)
-class _Reader:
-    classes: ClassTable
-    class_ids: dict[str, int]
-    has_masks: bool
-
+class _Reader(ShapeReader):
     def __call__(self, item: Item, tally: Tally) -> Canvas:
         file, place, size, shapes = item.labels
         layers = Layers(Canvas(item.image.path, self.classes, tally, file, size, place))

@@ -5,18 +5,17 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Raw
 
-from ...dataset import ClassTable, DataError
+from ...dataset import DataError
 from ...jobs import Tally
 from ..canvas import Canvas
 from ..class_lists import given_classes, object_classes, with_found
 from ..large_json import outline
-from ..layers import Layers
+from ..layers import Layers, ShapeReader
 from ..naming import File, split_of_folder, split_of_name
 from ..source import Item, Scan, SourceFolder
 from ..text import parse_json, read_json
@@ -39,12 +38,7 @@ class _Labels(NamedTuple):
     """Just the one, unparsed. That of a large file stays in the file."""
 
 
-@dataclass(frozen=True)
-class _Reader:
-    classes: ClassTable
-    class_ids: dict[str, int]
-    has_masks: bool
-
+class _Reader(ShapeReader):
     def __call__(self, item: Item, tally: Tally) -> Canvas:
         file, place, _, (raw,) = item.labels
         task = read_task(raw, file, place, Tally())  # the scan has counted what it leaves out
