@@ -19,6 +19,8 @@ PEERS = Path(os.environ.get("MARITIME_DATA_PEERS", ROOT / ".venv-peers")) / "bin
 COMMAND = [sys.executable, "-m", "maritime_data_cli"]
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_THREADS_NUM": "1"}
+BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(ROOT / "out" / "bytecode")}
+"""So that no tool compiles its libraries at every start, however they were installed."""
 NO_TELEMETRY = {"ALBUMENTATIONS_NO_TELEMETRY": "1", "NO_ALBUMENTATIONS_UPDATE": "1"}
 
 
@@ -34,7 +36,7 @@ def run(command: Sequence[object]) -> Run:
     """Time a whole command, start-up included."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         start = time.perf_counter()
-        environment = os.environ | ONE_THREAD | NO_TELEMETRY
+        environment = os.environ | ONE_THREAD | BYTECODE | NO_TELEMETRY
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start
