@@ -1,6 +1,7 @@
 """Pretrained networks that find masks, surfaces and likeness. They need the `vision` extra.
 
-Importing this package imports no torch. Networks run batched in the calling process, never in workers.
+Importing this package imports no torch. Networks run in the calling process, never in forked workers. On a
+cluster, each worker loads them once.
 """
 
 from ..jobs.results import ResultCache, image_key

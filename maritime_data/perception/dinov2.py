@@ -5,6 +5,7 @@ from __future__ import annotations
 import hashlib
 import io
 import math
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cache
@@ -22,6 +23,9 @@ PATCH, WIDTH = 14, 384
 MAX_ENLARGEMENT = 1.25
 BLOCKS = (8, 11)
 """The blocks whose outputs are kept. The earlier one knows more of texture, the last more of meaning."""
+
+_LOADING = threading.Lock()
+"""The threads of a cluster's worker share one network."""
 
 
 @cache
@@ -45,7 +49,9 @@ def patch_features(images: Sequence[Pixels]) -> list[np.ndarray]:
     """(rows, columns, `WIDTH` for each of `BLOCKS`) float32 for each image that `fit_to_patches` gave."""
     import torch
 
-    network, found, by_shape = _network(), dict[int, np.ndarray](), defaultdict(list)
+    with _LOADING:
+        network = _network()
+    found, by_shape = dict[int, np.ndarray](), defaultdict(list)
     for number, image in enumerate(images):
         by_shape[image.shape].append(number)
     mean, std = (torch.tensor(network.pretrained_cfg[name], device=device()) for name in ("mean", "std"))

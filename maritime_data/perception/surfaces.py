@@ -28,8 +28,8 @@ class SurfaceFinder(Protocol):
 
     @property
     def pretrained(self) -> bool:
-        """Such a finder runs in the main process and is believed alone. Any other runs in workers, and
-        is believed only where vessels or a horizon bear it out."""
+        """Such a finder runs in the main process or on a cluster, and is believed alone. Any other runs in
+        workers, and is believed only where vessels or a horizon bear it out."""
 
     def __call__(self, images: Iterable[Pixels]) -> Iterator[np.ndarray]:
         """For each RGB image, (rows, columns, 3) probabilities of WATER, SKY and OTHER, on any grid."""

@@ -125,7 +125,7 @@ def _cut(
         return
     segmenter = box_segmenter()
     if segmenter.pretrained and not all(selection.rows["masked"].all() for selection in selections):
-        runner = replace(runner, workers=1, scheduler=None)
+        runner = replace(runner, workers=1)  # on a cluster, each worker loads it once
     cache = result_cache("donors", (supply.classes, segmenter.name, segmenter.settings), list[DonorCrop])
     tracks: dict[int, list[int]] = {}
 

@@ -94,7 +94,7 @@ def _findings(tasks: Sequence[_Task], search: WaterSearch) -> dict[int, FoundWat
     if not (missing := [task for task in tasks if task.number not in found]):
         return found
     maps: Iterator[np.ndarray | None] = iter([None] * len(missing))
-    if search.finder.pretrained:
+    if search.finder.pretrained and not search.runner.scheduler:  # forked workers can run no network
         maps = search.finder(search.load(task.number)[0].image for task in missing)
     look = partial(_examine, search=dataclasses.replace(search, runner=Runner(), keys=()))
     results = search.runner.map(look, zip(missing, maps, strict=True), len(missing), "Finding water")
