@@ -32,13 +32,12 @@ from ..dataset import (
     Sample,
     UsageError,
 )
-from ..dataset.boxes import intersect
 from ..dataset.seeds import generator
 from ..decisions import Corrections, CorrectionSource, Reviewed, corrections_of
 from ..geometry import Mode
 from ..jobs import Runner
 from ..jobs.runner import keep_freed_memory
-from ..rendering import NEGATIVE_KINDS, extent_of, plan_negatives, render, render_crop, undo
+from ..rendering import NEGATIVE_KINDS, PastedFrame, extent_of, plan_negatives, render, undo
 from .donors.sources import Classes, Samples, reviewed
 from .fitting.fit import fit_model
 from .fitting.model import PasteModel
@@ -245,18 +244,20 @@ class CopyPaste:
 
         A sample that is held out, or has no labels, comes back as it is.
         """
-        return render(*self.plan(sample, epoch), self.classes)
+        return self.frame(sample, epoch).whole()
 
     def plan(self, sample: Sample, epoch: int = 0) -> tuple[Sample, list[Paste], dict[int, Cutout]]:
         """What `render` needs: the sample with its regions, perspective and negatives; pastes; cut-outs."""
         scene = self._scene(sample, sample.id)
         return self._plan(scene, epoch) if scene else (sample, [], {})
 
+    def frame(self, sample: Sample, epoch: int = 0) -> PastedFrame:
+        """What calling it gives, planned but not drawn. Any number of crops can be drawn from it."""
+        return PastedFrame(*self.plan(sample, epoch), self.classes)
+
     def crop(self, sample: Sample, box: Box, epoch: int = 0) -> Sample:
         """What calling it gives within the box (x0, y0, x1, y1). The rest of the frame is not drawn."""
-        if intersect(box, (0, 0, sample.width, sample.height)) != tuple(box):
-            raise UsageError(f"The box {box} must lie within the image of {sample.width}×{sample.height}.")
-        return render_crop(*self.plan(sample, epoch), self.classes, box)
+        return self.frame(sample, epoch).crop(box)
 
     def on_arrays(
         self,

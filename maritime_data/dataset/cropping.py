@@ -15,7 +15,7 @@ from .objects import Object
 from .pastes import Paste, Patch
 from .rotated import RotatedBox
 from .sample import Sample, Tile
-from .types import Box
+from .types import Box, ClassMask, Pixels
 
 
 def horizon_in(horizon: Horizon, x: float, y: float) -> Horizon:
@@ -81,16 +81,18 @@ def paste_in(paste: Paste, box: Box) -> Paste:
     )
 
 
-def _patches_in(sample: Sample, box: Box, objects: Iterable[Object]) -> dict[int, Patch]:
+def _patches_in(
+    sample: Sample, box: Box, objects: Iterable[Object], shown: tuple[Pixels, ClassMask]
+) -> dict[int, Patch]:
     """Those of the pastes and negatives that left a mark in the box."""
     ids = {item.id for item in objects}
     labelled = {paste.id for paste in sample.pastes if any(part.object in ids for part in paste.parts)}
     found = {}
     for id, patch in sample.patches.items():
         if shared := intersect(patch.box, box):
-            part, now = window(shared, patch.box), window(shared)
+            part, now = window(shared, patch.box), window(shared, box)
             image, mask = patch.image[part], patch.mask[part]
-            if id in labelled or (image != sample.image[now]).any() or (mask != sample.mask[now]).any():
+            if id in labelled or (image != shown[0][now]).any() or (mask != shown[1][now]).any():
                 found[id] = dataclasses.replace(
                     patch, box=shift(shared, -box[0], -box[1]), image=image, mask=mask
                 )
@@ -117,11 +119,15 @@ def _perspective_in(whole: Perspective, box: Box) -> Perspective:
     )
 
 
-def cropped(sample: Sample, box: Box) -> Sample:
-    """The part of a sample in a box, as a tile of its photograph. Its pastes can still be undone."""
+def cropped(sample: Sample, box: Box, shown: tuple[Pixels, ClassMask] | None = None) -> Sample:
+    """The part of a sample in a box, as a tile of its photograph. Its pastes can still be undone.
+
+    `shown` is the image and the class mask in that box, if the sample's own are not drawn on yet.
+    """
     x, y = box[:2]
+    image, mask = shown = shown or (sample.image[window(box)], sample.mask[window(box)])
     objects, covered = objects_in(sample.objects, box), objects_in(sample.covered, box)
-    patches, tile = _patches_in(sample, box, objects), tile_of(sample, box)
+    patches, tile = _patches_in(sample, box, objects, shown), tile_of(sample, box)
     ids = {item.id for item in (*objects, *covered)}
     pastes = tuple(
         replace(paste_in(paste, box), hidden_by=tuple(id for id in paste.hidden_by if id in ids))
@@ -129,8 +135,8 @@ def cropped(sample: Sample, box: Box) -> Sample:
         if paste.id in patches
     )
     return sample.replace(
-        image=sample.image[window(box)].copy(),
-        mask=sample.mask[window(box)].copy(),
+        image=image.copy(),
+        mask=mask.copy(),
         tile=tile,
         original=tile.hash,
         objects=objects,

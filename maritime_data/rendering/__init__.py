@@ -5,12 +5,13 @@ from .cutting import cut_donor, cut_png
 from .drawing import as_stored, draw_again, redraw, render, undo, unpasted
 from .layer import extent_of, silhouette
 from .negatives import NEGATIVE_KINDS, Sea, mine_distractors, plan_negatives
-from .part import render_crop
+from .pasted import PastedFrame
 from .resize import resized
 
 __all__ = [
     "NEGATIVE_KINDS",
     "Appearance",
+    "PastedFrame",
     "Sea",
     "as_stored",
     "cut_donor",
@@ -21,7 +22,6 @@ __all__ = [
     "plan_negatives",
     "redraw",
     "render",
-    "render_crop",
     "resized",
     "silhouette",
     "undo",

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..dataset import BoolMask, Box, Cutout, Paste
 from ..dataset.boxes import intersect
+from ..dataset.pastes import Surround
 from ..dataset.resampling import halved
 
 MARGIN = 2
@@ -23,6 +24,7 @@ MILD = 0.6
 """Down to this scale, averaging areas would blur more than it must."""
 
 _EPSILON, _ROUNDING = 1e-3, 1e-9
+_NOTHING = np.empty((0, 0))
 _ONLY = np.eye(256, dtype=np.uint8) * 255  # row k is the look-up table that picks out part k
 
 
@@ -49,6 +51,10 @@ class Layer:
 
     Where it is not opaque, all that differs from this colour is added to the target.
     """
+
+    @classmethod
+    def blank(cls, paste: Paste, box: Box) -> Layer:
+        return cls(paste, box, _NOTHING, _NOTHING, None)
 
 
 class _Grid(NamedTuple):
@@ -104,57 +110,68 @@ def extent_of(cutout: Cutout, paste: Paste, width: int, height: int) -> Box | No
     return _Grid.of(cutout, paste).box(0, width, height)
 
 
-def footprint(cutout: Cutout, paste: Paste, width: int, height: int) -> Footprint | None:
-    """None if it lies outside a frame of that size."""
-    grid = _Grid.of(cutout, paste)
-    if (box := grid.box(MARGIN, width, height)) is None:
-        return None
-    shares = [
-        grid.place(cv2.LUT(cutout.parts, _ONLY[k + 1]), box, cv2.BORDER_CONSTANT)
-        for k in range(len(paste.parts))
-    ]
-    if len(shares) == 1:
-        return Footprint(box, shares[0], [shares[0] > 127])
-    coverage, largest = shares[0], shares[0]
-    for share in shares[1:]:
-        coverage, largest = cv2.add(coverage, share), cv2.max(largest, share)
-    free, parts = coverage > 127, []
-    for share in shares:
-        parts.append(free & (share == largest))
-        free &= ~parts[-1]
-    return Footprint(box, coverage, parts)
-
-
 def silhouette(cutout: Cutout, paste: Paste, width: int, height: int) -> tuple[Box, BoolMask] | None:
     """The pixels that a paste would be labelled on if nothing hid it. None if it lies outside the frame."""
-    found = footprint(cutout, paste, width, height)
+    found = Projection(cutout, paste, width, height).footprint()
     return found and (found.box, found.coverage > 127)
 
 
-def layer_of(cutout: Cutout, paste: Paste, found: Footprint, width: int, height: int) -> Layer:
-    """The donor in the target's light."""
-    grid, matched = _Grid.of(cutout, paste), paste.blend == "matched"
-    (r, g, b), (dr, dg, db) = paste.gain, paste.offset
-    light = np.array([[r, 0, 0, dr], [0, g, 0, dg], [0, 0, b, db]], np.float32)
-    if matched and cutout.surround:
-        picture, (left, top) = cutout.surround
-        (rows, columns), (across, down) = cutout.parts.shape, grid.size
-        # Margins of whole pixels at both sizes, so that the picture is resampled once.
-        zooms = (across / columns, down / rows) * 2
-        spare = left, top, picture.shape[1] - left - columns, picture.shape[0] - top - rows
-        pads = [int(side * zoom + 0.5) for side, zoom in zip(spare, zooms, strict=True)]
-        x0, y0, x1, y1 = (min(round(pad / zoom), s) for pad, zoom, s in zip(pads, zooms, spare, strict=True))
-        grid = grid.padded(*pads)
-        box = grid.box(0, width, height) or found.box
-        crop = picture[top - y0 : top + rows + y1, left - x0 : left + columns + x1]
-        placed = grid.place(crop, box, cv2.BORDER_REPLICATE, sharp=True)
-        pixels = cv2.transform(cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB), light)
-        backdrop = cv2.transform(picture[:1, :1, :3], light)
-        return Layer(paste, box, pixels, cv2.extractChannel(placed, 3) * np.float32(1 / 255), backdrop)
-    pixels = grid.place(cutout.pixels, found.box, cv2.BORDER_REPLICATE, sharp=matched)
-    if paste.blend == "soft":
-        pixels = cv2.GaussianBlur(pixels, (3, 3), SOFT_SIGMA)
-    return Layer(paste, found.box, cv2.transform(pixels, light), _opacity(found.coverage, paste), None)
+class Projection:
+    """How a paste's cut-out falls on a frame of some size."""
+
+    def __init__(self, cutout: Cutout, paste: Paste, width: int, height: int) -> None:
+        self._cutout, self._paste, self._grid = cutout, paste, _Grid.of(cutout, paste)
+        self.box = self._grid.box(MARGIN, width, height)
+        """Of its footprint. None if it lies outside the frame."""
+        self._surround, box = None, self.box
+        if paste.blend == "matched" and cutout.surround:
+            self._surround = _padded(self._grid, cutout.surround, *cutout.parts.shape)
+            box = self._surround[0].box(0, width, height) or box
+        self.layer_box = box or (0, 0, 0, 0)
+
+    def footprint(self) -> Footprint | None:
+        if (box := self.box) is None:
+            return None
+        shares = [
+            self._grid.place(cv2.LUT(self._cutout.parts, _ONLY[k + 1]), box, cv2.BORDER_CONSTANT)
+            for k in range(len(self._paste.parts))
+        ]
+        if len(shares) == 1:
+            return Footprint(box, shares[0], [shares[0] > 127])
+        coverage, largest = shares[0], shares[0]
+        for share in shares[1:]:
+            coverage, largest = cv2.add(coverage, share), cv2.max(largest, share)
+        free, parts = coverage > 127, []
+        for share in shares:
+            parts.append(free & (share == largest))
+            free &= ~parts[-1]
+        return Footprint(box, coverage, parts)
+
+    def layer(self, found: Footprint) -> Layer:
+        """The donor in the target's light."""
+        cutout, paste, box = self._cutout, self._paste, self.layer_box
+        (r, g, b), (dr, dg, db) = paste.gain, paste.offset
+        light = np.array([[r, 0, 0, dr], [0, g, 0, dg], [0, 0, b, db]], np.float32)
+        if self._surround and cutout.surround:
+            grid, crop = self._surround
+            placed = grid.place(crop, box, cv2.BORDER_REPLICATE, sharp=True)
+            pixels = cv2.transform(cv2.cvtColor(placed, cv2.COLOR_RGBA2RGB), light)
+            backdrop = cv2.transform(cutout.surround.picture[:1, :1, :3], light)
+            return Layer(paste, box, pixels, cv2.extractChannel(placed, 3) * np.float32(1 / 255), backdrop)
+        pixels = self._grid.place(cutout.pixels, box, cv2.BORDER_REPLICATE, sharp=paste.blend == "matched")
+        if paste.blend == "soft":
+            pixels = cv2.GaussianBlur(pixels, (3, 3), SOFT_SIGMA)
+        return Layer(paste, box, cv2.transform(pixels, light), _opacity(found.coverage, paste), None)
+
+
+def _padded(grid: _Grid, surround: Surround, rows: int, columns: int) -> tuple[_Grid, np.ndarray]:
+    """A grid and a picture with margins of whole pixels at both sizes, so that it is resampled once."""
+    (picture, (left, top)), (across, down) = surround, grid.size
+    zooms = (across / columns, down / rows) * 2
+    spare = left, top, picture.shape[1] - left - columns, picture.shape[0] - top - rows
+    pads = [int(side * zoom + 0.5) for side, zoom in zip(spare, zooms, strict=True)]
+    x0, y0, x1, y1 = (min(round(pad / zoom), s) for pad, zoom, s in zip(pads, zooms, spare, strict=True))
+    return grid.padded(*pads), picture[top - y0 : top + rows + y1, left - x0 : left + columns + x1]
 
 
 def _opacity(coverage: np.ndarray, paste: Paste) -> np.ndarray:

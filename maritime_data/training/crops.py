@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 
 import cv2
 import numpy as np
 
-from ..augment import transform
+from ..augment.transforms.compose import Part, transform_part
 from ..dataset import Box, ClassTable, Pixels, Sample
 from .settings import Views
 
@@ -21,13 +22,17 @@ _LEVELS = np.arange(256)
 
 def random_crop(
     sample: Sample,
+    part: Callable[[Box], Part],
     classes: ClassTable,
     views: Views,
     rng: np.random.Generator,
     over: Box | None = None,
     stretch: float = 1.0,
 ) -> Sample:
-    """Scale, flip and cut a sample to `views.size`, with the box `over` in view if one is given."""
+    """Scale, flip and cut a sample to `views.size`, with the box `over` in view if one is given.
+
+    `part` gives what a box of the sample holds.
+    """
     low, high = np.log(views.scales)
     chance, flip, *place = rng.random(4)
     frame = np.array([sample.width, sample.height])
@@ -43,7 +48,7 @@ def random_crop(
         corner = middle - size * (FOCUS_MARGIN + (1 - 2 * FOCUS_MARGIN) * np.array(place))
     x, y = np.clip(corner, np.minimum(spare, 0), np.maximum(spare, 0)).round()
     matrix = np.array([[-scale, 0, size[0] + x] if flip < views.flip else [scale, 0, -x], [0, scale, -y]])
-    return transform(sample, matrix, (int(size[0]), int(size[1])), classes)
+    return transform_part(sample, part, matrix, (int(size[0]), int(size[1])), classes)
 
 
 def jitter_colours(image: Pixels, strength: float, rng: np.random.Generator) -> Pixels:

@@ -12,11 +12,13 @@ from torch import Tensor, distributed
 from torch.nn import functional as F
 
 from ..augment import CopyPaste, fog, low_light, mixup, mosaic
+from ..augment.transforms.compose import Part
 from ..dataset import Box, ClassTable, Dataset, Object, Pixels, Sample, UsageError
 from ..dataset.seeds import generator
 from ..decisions import open_reviewed
 from ..models import IGNORE, MEAN, STD
 from ..models.base import Task
+from ..rendering import PastedFrame
 from ..scoring.masks import SMALL
 from ..scoring.truth import countable, is_excused, objects_of, renumbering
 from .crops import jitter_colours, random_crop
@@ -56,6 +58,16 @@ class _Held(NamedTuple):
     sample: Sample
     boxes: list[Box]
     maybe: np.ndarray
+    regions: list[Object]
+    """For a detector, those of the classes that it has no objects of."""
+
+
+class _Frame(NamedTuple):
+    """What an epoch's crops of a sample are cut from."""
+
+    held: _Held
+    pasted: PastedFrame
+    regions: list[Object]
 
 
 def to_input(image: Pixels) -> Tensor:
@@ -71,12 +83,6 @@ def real_objects(sample: Sample, classes: ClassTable) -> list[Object]:
         return small or item.origin != "component" or classes[item.label].kind == "flat"
 
     return [o for o in objects_of(sample, classes, countable(classes)) if not o.pasted and is_single(o)]
-
-
-def _aimed_at(frame: Sample, aim: str | None) -> list[Box]:
-    if aim == "negative":
-        return [negative.box for negative in frame.negatives]
-    return [item.box for item in frame.objects if item.pasted] if aim else []
 
 
 def _as_drawn(item: Object) -> Object:
@@ -131,7 +137,7 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
         self._rank, self._ranks = (distributed.get_rank(), distributed.get_world_size()) if joined else (0, 1)
         self._held: dict[int, _Held] = {}
         self._held_bytes = 0
-        self._frames: dict[tuple[int, int], tuple[_Held, Sample]] = {}
+        self._frames: dict[tuple[int, int], _Frame] = {}
         self._frames_kept = 3 * views.batch if isinstance(views, Settings) and views.crops > 1 else 1
 
     def __getstate__(self) -> dict[str, Any]:
@@ -169,7 +175,7 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
         """The sample behind an example, and its `maybe`."""
         views = self.views
         first = self._hold(draw.sample)
-        if draw.otherwise and not _aimed_at(self._frame(first, draw), draw.aim):
+        if draw.otherwise and not self._aimed_at(self._frame(first, draw), draw.aim):
             return self.view(draw.otherwise._replace(size=draw.size, mixed=draw.mixed))
         rng = generator(self.seed, "view", draw.epoch, first.sample.id, draw.crop)
         tiled, blended = rng.random(2) < (views.mosaic, views.mixup)
@@ -203,13 +209,14 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
     def _hold(self, index: int) -> _Held:
         if index in self._held:
             return self._held[index]
-        for (number, _), (held, _) in self._frames.items():
+        for (number, _), frame in self._frames.items():
             if number == index:
-                return held
+                return frame.held
         sample = self.stored(index)
         _ = sample.image, sample.mask  # decoded now, or each pasted copy would decode them again
         boxes = [item.box for item in real_objects(sample, self.dataset.classes)] if self.views.focus else []
-        held = _Held(sample, boxes, open_classes(self.dataset, sample, self.classes, self.task))
+        maybe = open_classes(self.dataset, sample, self.classes, self.task)
+        held = _Held(sample, boxes, maybe, self._regions(sample))
         worker = torch.utils.data.get_worker_info()
         size = sample.width * sample.height * (3 + np.dtype(self._table.dtype).itemsize)
         if self._held_bytes + size <= CACHE_BYTES // (worker.num_workers if worker else 1):
@@ -219,48 +226,66 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
             self._held_bytes += size
         return held
 
-    def _frame(self, held: _Held, draw: Draw) -> Sample:
-        """The whole frame that a draw's crop is cut from. The last few are kept."""
+    def _regions(self, sample: Sample) -> list[Object]:
+        if self.task != "detect":
+            return []
+        lacking = set(self.classes.names) - {item.label for item in sample.objects}
+        return objects_of(sample, self._table, lacking)
+
+    def _frame(self, held: _Held, draw: Draw) -> _Frame:
+        """The last few are kept."""
         key = draw.sample, draw.epoch
-        sample = self._frames.pop(key)[1] if key in self._frames else self._made(held.sample, draw.epoch)
-        self._frames[key] = held, sample
+        frame = self._frames[key] = self._frames.pop(key, None) or self._made(held, draw.epoch)
         if len(self._frames) > self._frames_kept:
             del self._frames[next(iter(self._frames))]
-        return sample
+        return frame
 
-    def _made(self, sample: Sample, epoch: int) -> Sample:
-        """Pastes and weather come before the crop, since they need the whole frame's perspective."""
-        if self.paste:
-            sample = self.paste(sample, epoch=epoch)
+    def _made(self, held: _Held, epoch: int) -> _Frame:
+        """Pastes are planned for the whole frame, but drawn on it only for weather or a transform."""
+        sample, steps = held.sample, list[tuple[Transform, np.random.Generator]]()
+        pasted = self.paste.frame(sample, epoch) if self.paste else PastedFrame(sample, (), {}, self._table)
         for weather, share in ((fog, self.views.fog), (low_light, self.views.low_light)):
             if share and (rng := generator(self.seed, weather.__name__, epoch, sample.id)).random() < share:
-                sample = weather(sample, rng)
+                steps.append((weather, rng))
         if self.transform:
-            sample = self.transform(sample, generator(self.seed, "transform", epoch, sample.id))
-            if not isinstance(sample, Sample):
+            steps.append((self.transform, generator(self.seed, "transform", epoch, sample.id)))
+        if not steps:  # pasting makes objects of regions itself
+            labels = {item.label for item in pasted.sample.objects}
+            return _Frame(held, pasted, [item for item in held.regions if item.label not in labels])
+        sample = pasted.whole()
+        for step, rng in steps:
+            if not isinstance(sample := step(sample, rng), Sample):
                 raise UsageError(f"A transform must return a Sample, not {type(sample).__name__}.")
-        if self.task == "detect":
-            objects = objects_of(sample, self._table, self.classes.names)
-            sample = sample.replace(
-                objects=tuple(map(_as_drawn, objects)), mask=sample.mask, image=sample.image
-            )
-        return sample
+        return _Frame(held, PastedFrame(sample, (), {}, self._table), self._regions(sample))
+
+    def _objects(self, frame: _Frame, box: Box | None = None) -> list[Object]:
+        if self.task != "detect":
+            return frame.pasted.objects(box)
+        known = [item for item in frame.pasted.objects(box) if item.label in self.classes]
+        return [*map(_as_drawn, known), *frame.regions]
+
+    def _aimed_at(self, frame: _Frame, aim: str | None) -> list[Box]:
+        if aim == "negative":
+            return [negative.box for negative in frame.pasted.sample.negatives]
+        return [item.box for item in self._objects(frame) if item.pasted] if aim else []
 
     def _crop(self, held: _Held, draw: Draw, rng: np.random.Generator) -> Sample:
-        views, stretch, sample = self.views, 1.0, self._frame(held, draw)
+        views, stretch, frame = self.views, 1.0, self._frame(held, draw)
         focused, which = rng.random(2)
-        over, boxes = draw.over, _aimed_at(sample, draw.aim) or held.boxes * bool(focused < views.focus)
+        over, boxes = draw.over, self._aimed_at(frame, draw.aim) or held.boxes * bool(focused < views.focus)
         if over is None and boxes:
             over = boxes[int(which * len(boxes))]
             if draw.aim == "negative":  # a field of glitter is wider than a crop
                 x, y = rng.integers(over[:2], over[2:]).tolist()
                 over = x, y, x + 1, y + 1
-        if self.task == "segment":
-            sample = sample.replace(objects=(), mask=sample.mask, image=sample.image)  # decoded once
         if draw.size and views.size:
             stretch = draw.size[0] / views.size[0]
             views = msgspec.structs.replace(views, size=draw.size)
-        return random_crop(sample, self._table, views, rng, over, stretch)
+
+        def part(box: Box) -> Part:
+            return *frame.pasted.pixels(box), self._objects(frame, box) if self.task == "detect" else ()
+
+        return random_crop(frame.pasted.sample, part, self._table, views, rng, over, stretch)
 
     def _target(self, sample: Sample) -> dict[str, Tensor]:
         if self.task == "segment":

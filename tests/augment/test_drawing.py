@@ -1,3 +1,4 @@
+import cv2
 import msgspec
 import numpy as np
 import pytest
@@ -5,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from maritime_data.augment import fog, low_light, mixup, mosaic, render, resized, transform
-from maritime_data.dataset import Cutout, Donor, Horizon, Part, Paste, Perspective
+from maritime_data.dataset import ClassTable, Cutout, Donor, Horizon, Part, Paste, Perspective, Sample
 from maritime_data.dataset.boxes import window
 from maritime_data.rendering.light import match
 
@@ -126,3 +127,16 @@ def test_mixup_keeps_both_sets_of_objects_and_ignores_conflicts(sketch):
     result = mixup(first.sample("a"), second.sample("b"), first.classes, np.random.default_rng(0))
     assert [item.label for item in result.objects] == ["ship", "buoy"]
     assert [result.mask[n, n] for n in (5, 20, 35, 50)] == [0, 1, 255, 2]
+
+
+@given(st.sampled_from([0.2, 0.45, 0.8, 1.7]), st.integers(-40, 40), st.integers(-40, 40), st.booleans())
+def test_a_small_view_is_that_part_of_a_large_one(zoom, x, y, flip):
+    rng, classes = np.random.default_rng(0), ClassTable.from_names("ab")
+    image = cv2.resize(rng.integers(256, size=(40, 60, 3), dtype=np.uint8), (480, 320))
+    sample = Sample.create(image, (image[..., 0] > 127).view(np.uint8))
+    matrix = np.array([[-zoom, 0, 480 * zoom + 40] if flip else [zoom, 0, 40], [0, zoom, 40]])
+    large = transform(sample, matrix, (900, 640), classes)
+    small = transform(sample, matrix - ((0, 0, 40 + x), (0, 0, 40 + y)), (32, 24), classes)
+    part = window((40 + x, 40 + y, 72 + x, 64 + y))
+    assert cv2.norm(small.image, large.image[part], cv2.NORM_INF) <= 1
+    assert np.array_equal(small.mask, large.mask[part])

@@ -145,3 +145,19 @@ def test_the_torchvision_example_gives_batches(harbour):
     images, masks = torch_transforms.main(harbour.root)
     assert images.shape[1:] == (3, 128, 128) and 0 <= images.min() < images.max() <= 1
     assert masks.dtype == torch.int64 and set(masks.unique().tolist()) <= {*range(6), 255}
+
+
+@pytest.mark.parametrize(("task", "zoom"), [("detect", 1), ("segment", 1), ("detect", 0.45)])
+def test_a_crop_drawn_alone_is_that_of_the_whole_frame(harbour, paste, tiny, task, zoom):
+    settings = tiny.replace(size=(48, 32), zoom=zoom, scales=(0.8, 1.25), oversample=0.6, negatives=0.3)
+    alone, whole = (
+        TrainingSet(harbour, paste, task=task, views=settings, transform=transform)
+        for transform in (None, lambda sample, _: sample)
+    )
+    order, pasted = Order(alone, settings), 0
+    for draw in (draw for step in range(12) for draw in order.batch(step)):
+        ours, theirs = alone.view(draw)[0], whole.view(draw)[0]
+        assert np.array_equal(ours.image, theirs.image) and np.array_equal(ours.mask, theirs.mask)
+        assert ours.objects == theirs.objects
+        pasted += any(item.pasted for item in ours.objects)
+    assert pasted or task == "segment"

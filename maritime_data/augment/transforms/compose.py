@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...dataset import Box, ClassTable, Object, Sample, UsageError
+from ...dataset import Box, ClassMask, ClassTable, Object, Pixels, Sample, UsageError
 from ...dataset.boxes import intersect, window
 from ...dataset.resampling import halved
 
 PADDING = (114, 114, 114)
 MIN_VISIBLE = 0.25
 """An object with less of its box left in the frame becomes a crowd, which losses and metrics ignore."""
+
+Part = tuple[Pixels, ClassMask, Sequence[Object]]
+"""The image and the class mask within a box, and at least the objects that meet it, as the frame has them."""
 
 
 def transform(sample: Sample, matrix: ArrayLike, size: tuple[int, int], classes: ClassTable) -> Sample:
@@ -24,14 +27,42 @@ def transform(sample: Sample, matrix: ArrayLike, size: tuple[int, int], classes:
     Coordinates are continuous, so [[-1, 0, W], [0, 1, 0]] is a flip. The result keeps no paste records
     or perspective, which describe the old frame.
     """
+
+    def part(box: Box) -> Part:
+        return sample.image[window(box)], sample.mask[window(box)], sample.objects
+
+    return transform_part(sample, part, matrix, size, classes)
+
+
+def transform_part(
+    sample: Sample, part: Callable[[Box], Part], matrix: ArrayLike, size: tuple[int, int], classes: ClassTable
+) -> Sample:
+    """`transform` of a frame of which `part` gives what a box holds. Only what will show is asked for."""
     forward = np.asarray(matrix, np.float64).reshape(-1, 3)[:2]
-    zoom = np.abs(forward[:, :2]).sum(axis=0).max()
-    image = halved(sample.image, (zoom * sample.width, zoom * sample.height))  # or it would alias
-    shrunk = forward * (sample.width / image.shape[1], sample.height / image.shape[0], 1)
+    (a, b, tx), (c, d, ty) = forward.tolist()
+    zoom = max(abs(a) + abs(c), abs(b) + abs(d))
+    x0, y0, x1, y1 = box = _source_of(forward, zoom, size, sample)
+    image, mask, objects = part(box)
+    local = np.array([[a, b, tx + a * x0 + b * y0], [c, d, ty + c * x0 + d * y0]])
+    image = halved(image, (zoom * (x1 - x0), zoom * (y1 - y0)))  # or it would alias
+    shrunk = local * ((x1 - x0) / image.shape[1], (y1 - y0) / image.shape[0], 1)
     image = cv2.warpAffine(image, _centred(shrunk), size, borderValue=PADDING)
-    mask = _nearest(sample.mask, forward, size, classes.ignore_index)
-    objects = [moved for item in sample.objects if (moved := _move(item, forward, size))]
-    return _derived(sample, image, mask, objects)
+    mask = _nearest(mask, local, size, classes.ignore_index)
+    return _derived(sample, image, mask, [moved for item in objects if (moved := _move(item, forward, size))])
+
+
+def _source_of(matrix: np.ndarray, zoom: float, size: tuple[int, int], sample: Sample) -> Box:
+    """The box that a frame of `size` is mapped from, with its sides on the pixels of the halved image."""
+    step = 1 << max(0, math.floor(-math.log2(zoom or 1)))
+    spans = []
+    for (across, down, start), end in zip(
+        cv2.invertAffineTransform(matrix).tolist(), (sample.width, sample.height), strict=True
+    ):
+        ends = [(start + across * x + down * y) / step for x in (0, size[0]) for y in (0, size[1])]
+        first = min(max(math.floor(min(ends)) - 1, 0), (end - 1) // step) * step
+        spans.append((first, min(max((math.ceil(max(ends)) + 1) * step, first + 1), end)))
+    (x0, x1), (y0, y1) = spans
+    return x0, y0, x1, y1
 
 
 def _centred(matrix: np.ndarray) -> np.ndarray:

@@ -45,7 +45,10 @@ class Effect(msgspec.Struct, frozen=True):
         raise NotImplementedError
 
     def extent(self, layer: Layer) -> Box:
-        """All that it may change of the image, which is saved for `undo`. It may reach past the frame."""
+        """All that it may change of the image, which is saved for `undo`. It may reach past the frame.
+
+        The layer has its paste and its box, but no pixels yet.
+        """
         return layer.box
 
     def draw(self, layer: Layer, canvas: Canvas) -> None:
