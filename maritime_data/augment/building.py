@@ -18,7 +18,7 @@ from ..geometry import write_views
 from ..jobs import Images, Runner, Stage, Summary, Tally, staged, write_dataset
 from ..jobs.results import ResultCache
 from ..perception import vision_enabled, vision_remedy
-from ..rendering.jpeg import as_jpeg
+from ..rendering.jpeg import keeping_jpeg
 from .copy_paste import CopyPaste, Pasted
 from .fitting.fit import fit_model
 from .fitting.model import PasteModel, SourceUse
@@ -267,14 +267,14 @@ def _paste(task: tuple[Entry, Entry | None], tally: Tally, *, paste: CopyPaste) 
     if sample.split == DONORS:
         return None
     same = earlier and earlier.source_hash == sample.source_hash
-    result = paste.like(sample, earlier) if earlier and same else paste(sample)
+    result = keeping_jpeg(partial(paste.like, earlier=earlier) if earlier and same else paste, sample)
     if sample.split == TRAIN:
         tally[PASTED_ON] += len(result.pastes) > len(sample.pastes)
         tally["train images without labels, left as they are"] += sample.labels == "none"
         tally.update(f"train images with {note}" for note in result.note.split("; ") if note)
         tally.update(f"negatives of {one.kind}" for one in result.negatives[len(sample.negatives) :])
         tally.update(f"pastes of {one.label}" for one in result.pastes[len(sample.pastes) :])
-    return as_jpeg(result, sample)
+    return result
 
 
 def _shortfalls(counts: Mapping[str, int]) -> list[tuple[Shortfall, int]]:

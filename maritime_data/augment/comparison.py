@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -14,7 +14,7 @@ from ..rendering.light import contrast
 from .pictures import close_up, embedded
 
 LOOKED_AT = 12
-"""Images that are decoded for real objects' contrast and close-ups, besides those that the report shows."""
+"""Images that are decoded for real objects' contrast and close-ups."""
 CLOSE_UPS, CLOSE_UP_SIDE = 8, 96
 BINS = 14
 MEASURES = {
@@ -50,10 +50,13 @@ class Comparison:
         for label in {item.label for item in self._objects(record) if not item.pasted}:
             self._holders[label].append(index)
 
-    def images_to_look_at(self) -> set[int]:
-        """Some with real objects of each class."""
-        each = max(1, LOOKED_AT // max(len(self._holders), 1))
-        return {index for indices in self._holders.values() for index in spread_over(indices, each)}
+    def images_to_look_at(self, shown: Iterable[int]) -> set[int]:
+        """Those that are shown anyway, and enough more to have some with real objects of each class."""
+        each, chosen = max(1, LOOKED_AT // max(len(self._holders), 1)), set(shown)
+        for indices in self._holders.values():
+            others = [index for index in indices if index not in chosen]
+            chosen.update(spread_over(others, each - (len(indices) - len(others))))
+        return chosen
 
     def look_at(self, sample: Sample) -> None:
         for item in spread_over(list(self._objects(sample)), 4 * CLOSE_UPS):

@@ -10,6 +10,7 @@ import numpy as np
 from ..dataset import Box, Paste, Pixels, Sample
 from ..dataset.boxes import enclose
 from ..dataset.images import encode_preview
+from ..dataset.resampling import halved
 
 HORIZON_COLOUR = (0, 229, 255)
 PASTE_COLOUR = (255, 214, 10)
@@ -17,9 +18,8 @@ PASTE_COLOUR = (255, 214, 10)
 
 def fit_width(image: Pixels, width: int) -> Pixels:
     size = width, max(1, round(image.shape[0] * width / image.shape[1]))
-    return cv2.resize(
-        image, size, interpolation=cv2.INTER_AREA if width < image.shape[1] else cv2.INTER_CUBIC
-    )
+    how = cv2.INTER_LINEAR if width < image.shape[1] else cv2.INTER_CUBIC
+    return cv2.resize(halved(image, size), size, interpolation=how)
 
 
 def embedded(picture: Pixels) -> str:

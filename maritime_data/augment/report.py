@@ -46,7 +46,7 @@ def write_report(dataset: Dataset, pasting: Pasting, notes: Sequence[str]) -> No
         else:
             empty["no labels" if record.labels == "none" else record.note].append(index)
     shown, pictures = spread_over(pasted_on, PICTURES), []
-    for index in sorted({*shown, *comparison.images_to_look_at()}):
+    for index in sorted(comparison.images_to_look_at(shown)):
         comparison.look_at(sample := train[index])
         pictures += [_picture(sample)] if index in shown else []
     chosen = {each.label: each for each in pasting.chosen}

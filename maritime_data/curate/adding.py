@@ -28,7 +28,7 @@ from ..formats.table import FORMATS
 from ..geometry import write_views
 from ..jobs import Images, Runner, Stage, Summary, Tally, staged, write_dataset
 from ..leaks import Shot, find_links, shots_of
-from ..rendering.jpeg import as_jpeg
+from ..rendering.jpeg import keeping_jpeg
 from .dealing import Member, deal, group_names
 from .masks import MaskOptions, masks_into
 from .naming import Joining, Names, joinings
@@ -184,10 +184,10 @@ class _Paste:
         sample = entry.sample()
         if sample.id not in self.new or sample.split != TRAIN:
             return sample
-        result = self.paste(sample)
+        result = keeping_jpeg(self.paste, sample)
         tally[f"new {PASTED_ON}"] += bool(result.pastes)
         tally.update(f"new train images with {note}" for note in result.note.split("; ") if note)
-        return as_jpeg(result, sample)
+        return result
 
 
 def _members(

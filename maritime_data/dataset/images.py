@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
-import cv2
+import imagecodecs
 import kornia_rs
 import msgspec
 import numpy as np
@@ -131,6 +131,9 @@ def decode_image(data: bytes, name: Path | str = "") -> Pixels:
     with _opened(data, name) as image:
         if _png_layout(data) == (8, _RGB):
             return np.asarray(kornia_rs.io.decode_image_png_u8(data, image.size[::-1], "rgb"))
+        # Pillow is slower to the same pixels, but it alone refuses a JPEG that was cut short.
+        if image.format == "JPEG" and image.mode != "CMYK" and data.endswith(_ENDINGS[".jpg"]):
+            return np.asarray(imagecodecs.jpeg8_decode(data, outcolorspace="RGB"))
         if image.mode.startswith("I;16"):
             return np.dstack([(np.asarray(image) >> 8).astype(np.uint8)] * 3)
         if image.mode in ("F", "I"):
@@ -166,7 +169,7 @@ def encode_image(pixels: np.ndarray) -> bytes:
 
 def encode_preview(pixels: Pixels, quality: int = 85) -> bytes:
     """A JPEG for people to look at."""
-    return cv2.imencode(".jpg", pixels[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1].tobytes()
+    return bytes(imagecodecs.jpeg8_encode(np.ascontiguousarray(pixels), level=quality, subsampling="420"))
 
 
 def encode_mask(mask: ClassMask, palette: np.ndarray | None = None) -> bytes:

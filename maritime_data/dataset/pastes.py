@@ -13,8 +13,9 @@ from typing import Literal, NamedTuple
 import msgspec
 import numpy as np
 
+from .boxes import window
 from .errors import DataError
-from .images import decode_raw, encode_image, encode_mask, read_bytes
+from .images import decode_image, decode_raw, encode_image, encode_mask, read_bytes
 from .objects import Object, Origin
 from .rotated import RotatedBox
 from .types import Box, ClassMask, Pixels
@@ -173,6 +174,17 @@ class PackedCutout(msgspec.Struct, frozen=True, array_like=True):
         return Cutout(pixels, parts, self.traits, surround)
 
 
+class JpegCrop(NamedTuple):
+    """Whole blocks of a JPEG file, as a JPEG file: a fraction of the size of a PNG of their pixels."""
+
+    data: bytes
+    inner: Box
+    """The part of it that is wanted. Decoders interpolate colour from the blocks around that."""
+
+    def decode(self, name: Path | str = "") -> Pixels:
+        return np.ascontiguousarray(decode_image(self.data, name)[window(self.inner)])
+
+
 @dataclass(frozen=True)
 class Patch:
     """A paste's cut-out, and the image and class mask in `box` just before it was drawn."""
@@ -181,17 +193,19 @@ class Patch:
     box: Box
     image: Pixels
     mask: ClassMask
+    jpeg: JpegCrop | None = None
+    """The box in the photograph, if that is a JPEG. `image` is stored as its difference from this."""
 
 
 def encode_patches(patches: Mapping[int, Patch]) -> bytes:
-    """A ZIP file with a folder of PNGs for each paste's or negative's id."""
+    """A ZIP file with a folder of pictures for each paste's or negative's id."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for id, patch in patches.items():
             members = {
                 "donor.png": encode_image(patch.cutout.pixels),
                 "parts.png": encode_mask(patch.cutout.parts),
-                "covered-image.png": encode_image(patch.image),
+                **_covered_image(patch),
                 "covered-mask.png": encode_mask(patch.mask),
                 "box.json": msgspec.json.encode(patch.box),
             }
@@ -203,21 +217,40 @@ def encode_patches(patches: Mapping[int, Patch]) -> bytes:
     return buffer.getvalue()
 
 
+def _covered_image(patch: Patch) -> dict[str, bytes]:
+    if not patch.jpeg or (photograph := patch.jpeg.decode()).shape != patch.image.shape:
+        return {"covered-image.png": encode_image(patch.image)}
+    members = {"covered-image.jpg": patch.jpeg.data, "inner.json": msgspec.json.encode(patch.jpeg.inner)}
+    difference = patch.image - photograph
+    return members | ({"difference.png": encode_image(difference)} if difference.any() else {})
+
+
+def _read_covered_image(archive: zipfile.ZipFile, id: int, path: Path) -> tuple[Pixels, JpegCrop | None]:
+    if f"{id}/covered-image.jpg" not in archive.NameToInfo:
+        return decode_raw(archive.read(f"{id}/covered-image.png"), path), None
+    inner = msgspec.json.decode(archive.read(f"{id}/inner.json"), type=Box)
+    jpeg = JpegCrop(archive.read(f"{id}/covered-image.jpg"), inner)
+    image = jpeg.decode(path)
+    if f"{id}/difference.png" in archive.NameToInfo:
+        image += decode_raw(archive.read(f"{id}/difference.png"), path)
+    return image, jpeg
+
+
 def read_patches(path: Path, ids: list[int]) -> dict[int, Patch]:
     data, patches = read_bytes(path), {}
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             for id in ids:
-                donor, parts, image, mask = (
+                donor, parts, mask = (
                     decode_raw(archive.read(f"{id}/{name}.png"), path)
-                    for name in ("donor", "parts", "covered-image", "covered-mask")
+                    for name in ("donor", "parts", "covered-mask")
                 )
                 box = msgspec.json.decode(archive.read(f"{id}/box.json"), type=Box)
-                surround = None
+                (image, jpeg), surround = _read_covered_image(archive, id, path), None
                 if f"{id}/surround.png" in archive.NameToInfo:
                     corner = msgspec.json.decode(archive.read(f"{id}/corner.json"), type=tuple[int, int])
                     surround = Surround(decode_raw(archive.read(f"{id}/surround.png"), path), corner)
-                patches[id] = Patch(Cutout(donor, parts, surround=surround), box, image, mask)
+                patches[id] = Patch(Cutout(donor, parts, surround=surround), box, image, mask, jpeg)
     except (zipfile.BadZipFile, KeyError, msgspec.DecodeError) as error:
         raise DataError.of(path, f"the patches are corrupt ({error})", "Build the dataset again.") from error
     return patches

@@ -6,20 +6,22 @@ with a quantiser of 1, so the other blocks decode to the very same pixels, and t
 
 from __future__ import annotations
 
+import copy
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
 
-from ..dataset import Box, ImageFile, Patch, Pixels, Sample
-from ..dataset.boxes import grow, intersect, window
+from ..dataset import Box, ClassMask, ImageFile, Pixels, Sample
+from ..dataset.boxes import grow, intersect, shift, window
 from ..dataset.images import content_hash
+from ..dataset.pastes import JpegCrop
 
 BLOCK = 8
 _MAX_COEFFICIENT = 1023
@@ -42,75 +44,116 @@ def _library() -> Any:
     return jpeglib
 
 
-def as_jpeg(pasted: Sample, source: Sample) -> Sample:
-    """`pasted` as a JPEG, if it is the JPEG file of `source` with pastes and no other change. Else itself.
+class _Change(NamedTuple):
+    """The pixels in a box of whole blocks, before and after all pasting."""
 
-    Its patches grow to the blocks that were changed, so that `undo` stays exact.
+    box: Box
+    old: Pixels
+    new: Pixels
+
+
+def keeping_jpeg(paste: Callable[[Sample], Sample], source: Sample) -> Sample:
+    """`paste(source)`, as a JPEG if `source` is a JPEG file without pastes and can hold them.
+
+    `paste` must give the same at each call, and change no pixel outside its patches. Those grow to the
+    blocks that were changed, so that `undo` stays exact.
     """
-    path = source.image_from
+    pasted, path = paste(source.replace()), source.image_from  # the copy holds the pixels
     if source.augmented or not (
         pasted.augmented and source.suffix == ".jpg" and isinstance(path, Path) and _library()
     ):
         return pasted
-    if not _differs_in_patches_alone(pasted, source):
-        return pasted
     jpeg = _library().read_dct(path)
     if jpeg.jpeg_color_space.name not in ("JCS_YCbCr", "JCS_GRAYSCALE"):
         return pasted
-    down, across = (jpeg.samp_factor.max(axis=0) * BLOCK).tolist()
-    boxes = {
-        id: (x0 // across * across, y0 // down * down, -(-x1 // across) * across, -(-y1 // down) * down)
-        for id, patch in pasted.patches.items()
-        for x0, y0, x1, y1 in [patch.box]
-    }
-    if (data := _with_change(jpeg, source.image, pasted.image, list(boxes.values()))) is None:
-        return pasted
-    patches = {}
+    changes, patches = [], {}
     for id, patch in pasted.patches.items():
-        box = grow(boxes[id], _UPSAMPLING_REACH, pasted.width, pasted.height)
-        patches[id] = _widened(patch, box, pasted, keep_negatives=id > 0)
-    image = ImageFile(data, str(path), None, ".jpg", pasted.width, pasted.height)
-    return pasted.replace(image_from=image, suffix=".jpg", hash=content_hash(data), patches_from=patches)
+        box = _whole_blocks(patch.box, jpeg)
+        changes.append(
+            _Change(box, _beneath(pasted, box, pasted.patch_ids)[0], pasted.image[window(box)].copy())
+        )
+        box = grow(box, _UPSAMPLING_REACH, pasted.width, pasted.height)
+        image, mask = _beneath(pasted, box, [one.id for one in pasted.pastes] if id > 0 else pasted.patch_ids)
+        patches[id] = replace(patch, box=box, image=image, mask=mask)
+    pasted = pasted.replace(image_from=path)  # frees the frame: jpeglib holds all coefficients thrice
+    jpeg.load()
+    # With its content, jpeglib would parse the source at each writing. Its markers may hold a thumbnail.
+    jpeg.markers, jpeg.content = [], None
+    patches = {id: replace(patch, jpeg=_cropped(jpeg, patch.box)) for id, patch in patches.items()}
+    if (data := _changed(jpeg, changes)) is None:
+        return paste(source)
+    file = ImageFile(data, str(path), None, ".jpg", pasted.width, pasted.height)
+    return pasted.replace(image_from=file, suffix=".jpg", hash=content_hash(data), patches_from=patches)
 
 
-def _differs_in_patches_alone(pasted: Sample, source: Sample) -> bool:
-    outside = np.ones((pasted.height, pasted.width), np.uint8)
-    for patch in pasted.patches.values():
-        outside[window(patch.box)] = 0
-    same_size = pasted.image.shape == source.image.shape
-    return same_size and not cv2.norm(pasted.image, source.image, cv2.NORM_INF, outside)
+def _planes(jpeg: Any) -> list[np.ndarray]:
+    """The (rows, columns, 8, 8) coefficients of each component."""
+    return [jpeg.Y, jpeg.Cb, jpeg.Cr][: jpeg.num_components]
 
 
-def _widened(patch: Patch, box: Box, pasted: Sample, keep_negatives: bool) -> Patch:
-    """The patch over a larger box, holding what lies there beneath every paste. No frame is copied."""
+def _steps(jpeg: Any) -> list[list[int]]:
+    """For each component, the pixels down and across that one of its samples stands for."""
+    return list((jpeg.samp_factor.max(axis=0) // jpeg.samp_factor).tolist())
+
+
+def _whole_blocks(box: Box, jpeg: Any) -> Box:
+    """Grown to whole blocks of every component, which may reach past the frame."""
+    (down, across), (x0, y0, x1, y1) = (jpeg.samp_factor.max(axis=0) * BLOCK).tolist(), box
+    return x0 // across * across, y0 // down * down, -(-x1 // across) * across, -(-y1 // down) * down
+
+
+def _blocks_in(jpeg: Any, box: Box) -> list[np.ndarray]:
+    """Views of each component's coefficients in a box of whole blocks."""
+    x0, y0, x1, y1 = (side // BLOCK for side in box)
+    return [
+        plane[y0 // down : y1 // down, x0 // across : x1 // across]
+        for plane, (down, across) in zip(_planes(jpeg), _steps(jpeg), strict=True)
+    ]
+
+
+def _cropped(jpeg: Any, box: Box) -> JpegCrop:
+    """The blocks that it takes to decode a box."""
+    x0, y0, x1, y1 = outer = _whole_blocks(grow(box, _UPSAMPLING_REACH, jpeg.width, jpeg.height), jpeg)
+    crop, blocks = copy.copy(jpeg), _blocks_in(jpeg, outer)
+    crop.width, crop.height = min(x1, jpeg.width) - x0, min(y1, jpeg.height) - y0
+    crop.block_dims = np.array([part.shape[:2] for part in blocks], np.int32)
+    for name, part in zip(("Y", "Cb", "Cr"), blocks, strict=False):
+        setattr(crop, name, part)
+    return JpegCrop(_encoded(crop), shift(box, -x0, -y0))
+
+
+def _encoded(jpeg: Any) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        jpeg.write_dct(path := Path(folder, "image.jpg"), flags=["+OPTIMIZE_CODING"])
+        return path.read_bytes()
+
+
+def _beneath(pasted: Sample, box: Box, ids: Sequence[int]) -> tuple[Pixels, ClassMask]:
+    """The image and the class mask in a box, with these patches put back. No frame is copied."""
     image, mask = pasted.image[window(box)].copy(), pasted.mask[window(box)].copy()
-    for id in reversed([paste.id for paste in pasted.pastes] if keep_negatives else pasted.patch_ids):
-        other = pasted.patches[id]
-        if shared := intersect(other.box, box):
-            image[window(shared, box)] = other.image[window(shared, other.box)]
-            mask[window(shared, box)] = other.mask[window(shared, other.box)]
-    return replace(patch, box=box, image=image, mask=mask)
+    for patch in map(pasted.patches.__getitem__, reversed(ids)):
+        if shared := intersect(patch.box, box):
+            image[window(shared, box)] = patch.image[window(shared, patch.box)]
+            mask[window(shared, box)] = patch.mask[window(shared, patch.box)]
+    return image, mask
 
 
-def _with_change(jpeg: Any, old: Pixels, new: Pixels, boxes: Sequence[Box]) -> bytes | None:
-    """The file with the change from `old` to `new` in boxes of whole blocks, if it can hold that."""
-    planes = [jpeg.Y, jpeg.Cb, jpeg.Cr][: jpeg.num_components]
-    steps = (jpeg.samp_factor.max(axis=0) // jpeg.samp_factor).tolist()
+def _changed(jpeg: Any, changes: Sequence[_Change]) -> bytes | None:
+    """The file with the changes, if it can hold them."""
+    planes = _planes(jpeg)
     for plane, table in zip(planes, jpeg.quant_tbl_no, strict=True):
-        plane *= jpeg.qt[table].astype(np.int16)
+        plane *= np.tile(jpeg.qt[table].astype(np.int16), (plane.shape[1], 1, 1))  # by rows, which is faster
     blocks = []
-    for box in boxes:
-        change = cv2.subtract(new[window(box)], old[window(box)], dtype=cv2.CV_32F)
+    for box, old, new in changes:
+        change = cv2.subtract(new, old, dtype=cv2.CV_32F)
         if len(planes) == 1 and np.ptp(change, axis=2).any():
             return None
         beyond = (0, box[3] - box[1] - change.shape[0], 0, box[2] - box[0] - change.shape[1])
         channels = cv2.split(cv2.transform(cv2.copyMakeBorder(change, *beyond, cv2.BORDER_REPLICATE), _YCBCR))
-        for plane, channel, (down, across) in zip(planes, channels, steps, strict=False):
+        for part, channel, (down, across) in zip(_blocks_in(jpeg, box), channels, _steps(jpeg), strict=False):
             rows, columns = channel.shape[0] // down // BLOCK, channel.shape[1] // across // BLOCK
             small = cv2.resize(channel, (columns * BLOCK, rows * BLOCK), interpolation=cv2.INTER_AREA)
             added = _DCT @ small.reshape(rows, BLOCK, columns, BLOCK).swapaxes(1, 2) @ _DCT.T
-            top, left = box[1] // down // BLOCK, box[0] // across // BLOCK
-            part = plane[top : top + rows, left : left + columns]
             total = part + np.rint(added[: part.shape[0], : part.shape[1]])
             blocks.append(
                 (part, np.where(total == part, part, total.clip(-_MAX_COEFFICIENT, _MAX_COEFFICIENT)))
@@ -119,11 +162,8 @@ def _with_change(jpeg: Any, old: Pixels, new: Pixels, boxes: Sequence[Box]) -> b
         part[...] = total
     if any(_overflows(plane) for plane in planes):
         return None
-    # With its content, jpeglib would parse the source again. Its markers may hold a thumbnail.
-    jpeg.qt, jpeg.markers, jpeg.content = np.ones_like(jpeg.qt), [], None
-    with tempfile.TemporaryDirectory() as folder:
-        jpeg.write_dct(path := Path(folder, "pasted.jpg"), flags=["+OPTIMIZE_CODING"])
-        return path.read_bytes()
+    jpeg.qt = np.ones_like(jpeg.qt)
+    return _encoded(jpeg)
 
 
 def _overflows(plane: np.ndarray) -> bool:

@@ -1,6 +1,8 @@
 """Pastes stored in their JPEG, as Pillow and OpenCV decode it."""
 
 import io
+import zipfile
+from dataclasses import replace
 
 import cv2
 import numpy as np
@@ -11,8 +13,9 @@ from PIL import Image
 
 from maritime_data.dataset import ClassTable, Cutout, Donor, ImageFile, Part, Paste, Sample
 from maritime_data.dataset.boxes import window
+from maritime_data.dataset.pastes import encode_patches, read_patches
 from maritime_data.rendering import redraw, render, undo
-from maritime_data.rendering.jpeg import as_jpeg
+from maritime_data.rendering.jpeg import keeping_jpeg
 
 pytest.importorskip("jpeglib")
 CLASSES = ClassTable.from_names(["background", "ship"])
@@ -35,6 +38,10 @@ def with_pastes(source, rng, colour=(200, 40, 90)):
         where = {"matrix": (1, 0, x, 0, 1, y), "foot": (x, y), "scale": 1, "perspective": "none", "score": 1}
         pastes.append(Paste(id=id, donor=donor, parts=(Part(id, "ship"),), blend="hard", **where))
     return render(source, pastes, dict.fromkeys((1, 2, 3), cutout), CLASSES)
+
+
+def as_jpeg(drawn, source):
+    return keeping_jpeg(lambda _: drawn, source)
 
 
 @given(st.integers(0, 10_000), st.sampled_from([0, 1, 2]), st.sampled_from([30, 75, 100]), st.booleans())
@@ -70,9 +77,27 @@ def test_what_a_jpeg_cannot_hold_stays_lossless(tmp_path):
         source = photograph(tmp_path, rng, mode=mode)
         stored = as_jpeg(with_pastes(source, rng, colour), source)
         assert stored.suffix == suffix and (undo(stored).image == source.image).all()
-    source = photograph(tmp_path, rng)
-    darkened = with_pastes(source.replace(image=source.image // 2), rng)
-    assert as_jpeg(darkened, source) is darkened
+
+
+@given(st.integers(0, 10_000), st.sampled_from([0, 1, 2]), st.booleans())
+def test_what_was_covered_is_stored_as_the_photographs_own_blocks(tmp_path_factory, seed, subsampling, grey):
+    rng, folder = np.random.default_rng(seed), tmp_path_factory.mktemp("jpeg")
+    size, mode = rng.integers(17, 150, 2).tolist(), "L" if grey else "RGB"
+    source = photograph(folder, rng, size, mode, subsampling=subsampling)
+    patches = as_jpeg(with_pastes(source, rng, 200), source).patches
+    for patch in patches.values():
+        blocks = np.asarray(Image.open(io.BytesIO(patch.jpeg.data)).convert("RGB"))
+        assert np.array_equal(blocks[window(patch.jpeg.inner)], source.image[window(patch.box)])
+    first = patches[min(patches)]
+    patches[8], patches[9] = replace(first, image=255 - first.image), replace(first, image=first.image[1:])
+    (path := folder / "patches.zip").write_bytes(encode_patches(patches))
+    read = read_patches(path, list(patches))
+    assert all(np.array_equal(read[id].image, patch.image) for id, patch in patches.items())
+    assert encode_patches(read) == path.read_bytes()
+    pictures = {
+        name for name in zipfile.ZipFile(path).namelist() if name.endswith(("image.png", "difference.png"))
+    }
+    assert pictures == {"8/difference.png", "9/covered-image.png"}
 
 
 @pytest.mark.parametrize("quality", [5, 40, 72, 90])

@@ -208,7 +208,7 @@ def _row(wanted: _Wanted, crop: DonorCrop, cutout: Cutout, supply: Supply, class
             roll_of(perspective),
         )
         fields["frame"] = measurement["frame"] * height / (crop.shown * (bottom - top))
-        fields["row"] = measurement["y"] / supply.origin.surveys[image].signature.height
+        fields["row"] = measurement["y"] / supply.origin.sizes[image][1]
         fields["angle"] = measurement["drop"] / measurement["frame"] * (measurement["view"] == GROUND)
     row = np.zeros((), DONOR)
     for name, value in fields.items():
