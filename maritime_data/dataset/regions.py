@@ -39,7 +39,9 @@ def with_class_mask(sample: Sample, classes: ClassTable) -> Sample:
     return sample.replace(mask=mask)
 
 
-def region_objects(sample: Sample, classes: ClassTable, labels: Iterable[str]) -> list[Object]:
+def region_objects(
+    sample: Sample, classes: ClassTable, labels: Iterable[str], derived: bool = False
+) -> list[Object]:
     """An object for each connected region of those `labels` that have no objects in the sample.
 
     Ids follow on from the sample's own, class by class in the table's order.
@@ -56,7 +58,13 @@ def region_objects(sample: Sample, classes: ClassTable, labels: Iterable[str]) -
         (left, top, _, _), pixels = tight
         for x, y, region in _regions(pixels):
             item = Object.from_mask(
-                first_id + len(found), entry.name, region, left + x, top + y, origin="component"
+                first_id + len(found),
+                entry.name,
+                region,
+                left + x,
+                top + y,
+                origin="component",
+                derived=derived,
             )
             found += [item] if item else []
     return found

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -100,9 +101,10 @@ def lowest_rows(mask: BoolMask) -> np.ndarray:
 
 def support_of(item: Object, sample: Sample, classes: ClassTable) -> int | None:
     """The commonest class beneath an object's lowest columns."""
-    lowest = np.full(item.width, item.height) if item.mask is None else lowest_rows(item.mask)
-    columns = np.flatnonzero(lowest >= max(1, item.height * (1 - FOOT_BAND) - 1))
-    rows = item.box[1] + lowest[columns] + np.arange(LOOK_DOWN)[:, None]
+    top = max(0, math.ceil(item.height * (1 - FOOT_BAND) - 1) - 1)
+    lowest = np.full(item.width, item.height - top) if item.mask is None else lowest_rows(item.mask[top:])
+    columns = np.flatnonzero(lowest)
+    rows = item.box[1] + top + lowest[columns] + np.arange(LOOK_DOWN)[:, None]
     beneath = sample.mask[np.minimum(rows, sample.height - 1), item.box[0] + columns]
     known = (rows < sample.height) & (beneath != classes.ignore_index)
     first = beneath[known.argmax(axis=0), np.arange(len(columns))][known.any(axis=0)]

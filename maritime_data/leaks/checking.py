@@ -86,7 +86,8 @@ def _gravity(leak: Leak) -> tuple[int, float]:
     return _ORDER.index(leak.reason), -leak.similarity
 
 
-def _leaks(held_out: Sequence[Shot], others: Sequence[Shot], runner: Runner | None) -> list[Leak]:
+def leaks_between(held_out: Sequence[Shot], others: Sequence[Shot], runner: Runner | None) -> list[Leak]:
+    """`find_leaks`, for samples that have been looked at."""
     shots, own = [*held_out, *others], len(held_out)
     links = find_links(shots, runner, range(own), range(own, len(shots)))
     found = [
@@ -111,7 +112,7 @@ def find_leaks(
     """
     if not len(held_out) or not len(others):
         return []
-    return _leaks(shots_of(held_out, runner), shots_of(others, runner), runner)
+    return leaks_between(shots_of(held_out, runner), shots_of(others, runner), runner)
 
 
 def near_duplicates(
@@ -129,7 +130,7 @@ def near_duplicates(
         links.sort(key=lambda link: _ORDER.index(link.reason))
         pairs = [Leak(a, b, *link[2:]) for link in links for a, b in (link[:2], link[1::-1])]
     else:
-        pairs = _leaks(mine, theirs, runner)
+        pairs = leaks_between(mine, theirs, runner)
     closest = {pair.held_out: pair for pair in reversed(pairs)}
     return [
         NearDuplicate(mine[position].id, theirs[pair.other].id, pair.reason, round(pair.similarity, 3))

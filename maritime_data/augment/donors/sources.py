@@ -21,6 +21,7 @@ from ...dataset import (
     ClassTable,
     DataError,
     Dataset,
+    Entry,
     ImageFile,
     Sample,
     UsageError,
@@ -76,6 +77,11 @@ class Positions(Sequence[Sample]):
 
     def __iter__(self) -> Iterator[Sample]:
         return map(self.__getitem__, range(len(self)))
+
+    def unparsed(self) -> Iterator[Entry | Sample]:
+        """For workers, which can parse a dataset's samples themselves."""
+        for index, (samples, position, identity, _) in enumerate(self._members):
+            yield samples.entry(position) if isinstance(samples, Dataset) and not identity else self[index]
 
 
 @dataclass(frozen=True)

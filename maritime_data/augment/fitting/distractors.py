@@ -29,8 +29,7 @@ def mine(
     """From a few train images that are not `barred`. Their hashes pick them, so that new ones change few."""
     if not (wet := {prior.label for prior in priors if prior.on_water(classes)}):
         return
-    hashes, keys = zip(*((one.source_hash, one.key) for one in home.surveys), strict=True)
-    source, cache = home.source, result_cache("distractors", classes, list[PackedCutout])
+    source, hashes, cache = home.source, home.hashes, result_cache("distractors", classes, list[PackedCutout])
     for number in sorted(set(range(len(source.train))) - set(barred), key=hashes.__getitem__)[:MINED_IMAGES]:
         stored, water = source.train[number], home.geometry.waters[number]
         # On water that was found from pixels, a speck may be of a class that goes unlabelled.
@@ -40,7 +39,7 @@ def mine(
         line = home.geometry.perspectives[number].horizon  # rounded, so that new frames seldom change it
         rounded = line and Horizon(round(line.y0 / 4) * 4, round(line.slope, 2) + 0.0)
         view = Perspective("ground", rounded) if rounded else None
-        if (found := cache.get(key := (keys[number], water, view))) is None:
+        if (found := cache.get(key := (home.surveys[number].key, water, view))) is None:
             sample = with_class_mask(undo(stored), classes)
             sea = Sea(sample, classes, water.decode() if water else None, view)
             cache.put(key, found := [one.pack() for one in mine_distractors(sea, generator(hashes[number]))])

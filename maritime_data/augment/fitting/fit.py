@@ -7,7 +7,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -18,16 +18,17 @@ from ...dataset import ClassTable, Dataset, Sample
 from ...decisions import Corrections
 from ...jobs import Runner, Stage, cached
 from ...jobs.files import pack
-from ...leaks import find_leaks
+from ...leaks import Shot
+from ...leaks.checking import leaks_between
 from ...perception import vision_enabled
 from ...perception.segmenters import box_segmenter
-from ..donors.sources import Classes, DonorSource, Positions, SampleSource, open_source
+from ..donors.sources import Classes, DonorSource, PngSource, Positions, SampleSource, open_source
 from ..settings import PasteOptions, PasteSettings
 from .choosing import Chooser, all_lost, joined
 from .classes import join_classes, settle_classes
 from .distractors import mine
 from .index import ImageEntry
-from .measuring import Measured, measure, png_rows
+from .measuring import Measured, measure, png_rows, survey_all
 from .model import Facts, ModelWriter, PasteModel, SourceUse
 from .stocking import Supply, stock_bank
 from .survey import Surveyor
@@ -91,7 +92,8 @@ class _Fitting:
         chooser = Chooser(self.own, classes, self.options)
         chooser.check()
         home, labels_water = self._measure(own_classes, chooser, stage)
-        supplies = self._supplies(home, names, stage)
+        held_out, shots = self._held_out(home.surveyor, stage.runner)
+        supplies = self._supplies(home, names, shots, stage)
         choice = chooser.choose(home, supplies)
         priors, selections = choice.priors, choice.selections
         with (stage.path / MODEL).open("wb") as file:
@@ -102,7 +104,7 @@ class _Fitting:
             if not len(table):
                 raise chooser.refusal(problems)
             digest = hashlib.sha256(table.tobytes() + pack((priors, self.options)))
-            for entry in self._entries(home, stage.runner):
+            for entry in chain(self._entries(home), held_out):
                 writer.add_entry(entry)
                 digest.update(pack((entry.survey, entry.perspective, entry.water)))
             sources = zip((self.own, *self.guests), supplies, counts, strict=True)
@@ -138,7 +140,8 @@ class _Fitting:
         surveyor = Surveyor(
             classes, options.perspective, settings.detector, settings.camera_height or assumed
         )
-        home = measure(self.own, surveyor, self.corrections, stage.scratch / "own", stage.runner, guest=False)
+        given = self.own, surveyor, self.corrections, stage.scratch / "own", stage.runner
+        home = measure(*given, guest=False, with_shots=bool(self.own.held_out))
         priors = chooser.priors(home) if classes.has_background and not options.anywhere else []
         afloat = [p for p in priors if p.afloat and (p.objects or options.paste or self.guests)]
         labels_water = home.labels(afloat)
@@ -147,33 +150,44 @@ class _Fitting:
             home = home.with_water([prior.label for prior in afloat], labelled, stage.runner)
         return home, labels_water
 
-    def _supplies(self, home: Measured, names: Sequence[dict[str, str]], stage: Stage) -> list[Supply]:
+    def _held_out(self, surveyor: Surveyor, runner: Runner) -> tuple[list[ImageEntry], list[Shot]]:
+        if not (samples := self.own.held_out):
+            return [], []
+        glance = partial(surveyor.glance, cache=surveyor.cache())
+        seen = list(survey_all(glance, samples, runner, "Noting held-out images", with_shots=True))
+        entries = [ImageEntry(s.id, s.source_hash, s.signature, s.objects, held_out=True) for s, _ in seen]
+        return entries, [shot for _, shot in seen if shot]
+
+    def _supplies(
+        self, home: Measured, names: Sequence[dict[str, str]], held_out: Sequence[Shot], stage: Stage
+    ) -> list[Supply]:
         """Our own donors and then each guest's, less the images that show the same as a held-out one."""
-        giving = sum((g.giving for g in self.guests if isinstance(g, SampleSource)), self.own.giving)
-        leaks = find_leaks(self.own.held_out, giving, runner=stage.runner)
+        origins: list[Measured | PngSource] = [home]
+        for number, source in enumerate(self.guests, 1):
+            if isinstance(source, PngSource):
+                origins.append(source)
+                continue
+            surveyor = Surveyor(settle_classes(source), home.surveyor.mode, home.surveyor.detector)
+            given = source, surveyor, self.corrections, stage.scratch / f"guest-{number}", stage.runner
+            origins.append(measure(*given, guest=True, with_shots=bool(held_out)))
+        shots = [shot for origin in origins if isinstance(origin, Measured) for shot in origin.shots]
+        leaks = leaks_between(held_out, shots, stage.runner) if held_out else []
         copies = np.unique([leak.other for leak in leaks if leak.shows_the_same]).astype(int)
         supplies, first = [], 0
         own_names = {name: name for name in self.own.classes.names}
-        for number, (source, renames) in enumerate(
-            zip((self.own, *self.guests), (own_names, *names), strict=True)
-        ):
-            if not isinstance(source, SampleSource):
-                supplies.append(Supply(source, source.classes, renames, png_rows(source)))
+        for origin, renames in zip(origins, (own_names, *names), strict=True):
+            if isinstance(origin, PngSource):
+                supplies.append(Supply(origin, origin.classes, renames, png_rows(origin)))
                 continue
-            measured = home
-            if number:
-                surveyor = Surveyor(settle_classes(source), home.surveyor.mode, home.surveyor.detector)
-                scratch = stage.scratch / f"guest-{number}"
-                measured = measure(source, surveyor, self.corrections, scratch, stage.runner, guest=True)
-            theirs = copies[(copies >= first) & (copies < first + len(source.giving))] - first
-            rows = measured.rows[~np.isin(measured.rows["sample"], theirs)]
+            theirs = copies[(copies >= first) & (copies < first + len(origin.shots))] - first
+            rows = origin.rows[~np.isin(origin.rows["sample"], theirs)]
             supplies.append(
-                Supply(measured, measured.surveyor.classes, renames, rows, frozenset(theirs.tolist()))
+                Supply(origin, origin.surveyor.classes, renames, rows, frozenset(theirs.tolist()))
             )
-            first += len(source.giving)
+            first += len(origin.shots)
         return supplies
 
-    def _entries(self, home: Measured, runner: Runner) -> Iterator[ImageEntry]:
+    def _entries(self, home: Measured) -> Iterator[ImageEntry]:
         found = zip(home.surveys, home.estimates, home.geometry.waters, strict=True)
         for one, estimate, water in islice(found, len(self.own.train)):
             yield ImageEntry(
@@ -186,7 +200,3 @@ class _Fitting:
                 water,
                 survey=one.key,
             )
-        if held_out := self.own.held_out:
-            glance = partial(home.surveyor.glance, cache=home.surveyor.cache())
-            for one in runner.map(glance, held_out, len(held_out), "Noting held-out images"):
-                yield ImageEntry(one.id, one.source_hash, one.signature, one.objects, held_out=True)

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import dataclasses
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
 
+import msgspec
 import numpy as np
 
-from ...dataset import Perspective, Sample
+from ...dataset import DataError, Entry, Perspective, Problem, Sample
 from ...decisions import Corrections
 from ...geometry import Geometry, Stance, WaterSearch, fit_geometry
 from ...geometry.water.finding import FoundWater
 from ...jobs import Runner, Shelf, stock_shelf
+from ...jobs.files import pack
+from ...leaks import Shot
 from ...perception.surfaces import surface_finder
-from ..donors.sources import PngSource, SampleSource
+from ..donors.sources import PngSource, Positions, SampleSource
 from .altitudes import Altitudes, lacks_altitude
 from .priors import ClassPrior
 from .survey import MEASUREMENT, Survey, Surveyor, located, result_cache
@@ -39,14 +42,17 @@ class Measured:
     labelled: int
     """The train images that have labels."""
     sizes: list[tuple[int, int]]
+    hashes: list[str]
+    """Of the photographs."""
+    shots: list[Shot]
+    """For the leak search. Empty unless they were asked for."""
     search: WaterSearch | None = None
 
     @cached_property
     def geometry(self) -> Geometry:
         """With reviewers' corrections of views, but not those of single images."""
-        known = [(one.evidence, one.source_hash) for one in self.surveys if one.evidence]
-        evidence, hashes = [pair[0] for pair in known], [pair[1] for pair in known]
-        return fit_geometry(evidence, hashes, self.search, self.corrections.views.values())
+        evidence = [one.evidence for one in self.surveys if one.evidence]
+        return fit_geometry(evidence, self.hashes, self.search, self.corrections.views.values())
 
     @cached_property
     def altitudes(self) -> Altitudes:
@@ -65,8 +71,7 @@ class Measured:
     @cached_property
     def perspectives(self) -> list[Perspective]:
         """With all corrections."""
-        pairs = zip(self.surveys, self.estimates, strict=True)
-        return [self.corrections.perspective(one.source_hash, estimate) for one, estimate in pairs]
+        return list(map(self.corrections.perspective, self.hashes, self.estimates))
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -108,21 +113,52 @@ def measure(
     runner: Runner,
     *,
     guest: bool,
+    with_shots: bool = False,
 ) -> Measured:
     """Survey the images that the cache does not know. `scratch` is a file that the result goes on reading."""
     pixels, shown = np.zeros(len(surveyor.classes), np.int64), defaultdict[str, set[str]](set)
     survey, train = partial(surveyor.survey, cache=surveyor.cache()), len(source.train)
-    labelled, sizes = 0, []
+    labelled, sizes, hashes, shots = 0, [], [], list[Shot]()
+    seen = survey_all(survey, source.giving, runner, "Surveying", with_shots)
     with stock_shelf(scratch) as keep:
-        for number, found in enumerate(runner.map(survey, source.giving, len(source.giving), "Surveying")):
+        for number, (found, shot) in enumerate(seen):
             keep(found)
+            shots += [shot] if shot else []
+            hashes.append(found.source_hash)
             labelled += found.labelled and number < train
             sizes.append((found.signature.width, found.signature.height))
             shown[found.source].update(surveyor.classes[id].name for id in found.areas)
             pixels[list(found.areas)] += np.fromiter(found.areas.values(), np.int64) * (number < train)
+    surveys = Shelf(scratch, Survey)
     return Measured(
-        source, surveyor, Shelf(scratch, Survey), corrections, guest, pixels, dict(shown), labelled, sizes
+        source, surveyor, surveys, corrections, guest, pixels, dict(shown), labelled, sizes, hashes, shots
     )
+
+
+def survey_all(
+    survey: Callable[[Sample], Survey], samples: Positions, runner: Runner, label: str, with_shots: bool
+) -> Iterator[tuple[Survey, Shot | None]]:
+    """Each sample's survey and shot, from one decoding. Bad files are reported together at the end."""
+    problems = list[Problem]()
+    for result in runner.map(partial(_survey, survey, with_shots), samples.unparsed(), len(samples), label):
+        if isinstance(result, list):
+            problems += result
+        else:
+            yield msgspec.msgpack.decode(result[0], type=Survey), result[1]
+    if problems:
+        raise DataError(problems)
+
+
+def _survey(
+    survey: Callable[[Sample], Survey], with_shot: bool, item: Entry | Sample
+) -> tuple[bytes, Shot | None] | list[Problem]:
+    """The survey is packed, as unpickling its objects would cost the parent several times as much."""
+    try:
+        sample = item.sample() if isinstance(item, Entry) else item
+        shot = Shot.of(sample) if with_shot else None  # first, as the survey decodes into a copy
+        return pack(survey(sample)), shot
+    except DataError as error:
+        return list(error.problems)
 
 
 def _observe(samples: Sequence[Sample], surveyor: Surveyor, number: int) -> tuple[Sample, list[Stance]]:

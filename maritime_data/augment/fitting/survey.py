@@ -151,8 +151,7 @@ class Surveyor:
 def regions_of(sample: Sample, classes: ClassTable) -> tuple[Object, ...]:
     """The connected regions of the things and flat classes that a sample has no objects of."""
     labels = [entry.name for entry in classes if entry.kind != "stuff"]
-    regions = region_objects(sample, classes, labels) if sample.labels == "masks" else []
-    return tuple(item.replace(derived=True) for item in regions)
+    return tuple(region_objects(sample, classes, labels, derived=True)) if sample.labels == "masks" else ()
 
 
 def content_key(sample: Sample) -> str:

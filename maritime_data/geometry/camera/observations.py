@@ -5,6 +5,7 @@ slope, and the logarithm of the camera's height. An object of height h whose foo
 has h / d = its real height / the camera's. Errors follow Student's t, so one wrong observation is outvoted.
 """
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -135,9 +136,9 @@ class Observations:
 
     def _total(self, image: np.ndarray, values: np.ndarray) -> np.ndarray:
         """Sums of the rows of `values` for each image."""
-        totals = np.zeros((self.count, *values.shape[1:]))
-        np.add.at(totals, image, values)
-        return totals
+        columns = values.reshape(len(values), math.prod(values.shape[1:])).T
+        totals = np.stack([np.bincount(image, column, self.count) for column in columns], axis=1, dtype=float)
+        return totals.reshape(self.count, *values.shape[1:])
 
 
 def _robust(misfit: np.ndarray) -> np.ndarray:
