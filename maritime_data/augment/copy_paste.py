@@ -6,7 +6,7 @@ import dataclasses
 import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
+from functools import cached_property, reduce
 from operator import or_
 from pathlib import Path, PurePath
 from typing import Any, Self
@@ -196,7 +196,7 @@ class CopyPaste:
     def settings(self) -> PasteSettings:
         return self.options.settings
 
-    @property
+    @cached_property
     def count(self) -> float:
         """The pastes wanted in an image, on average."""
         if self.options.count is not None or not self.settings.rate:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TypeVar
 
 import cv2
@@ -16,14 +17,15 @@ Edges = tuple[Number, Number, Number, Number]
 
 def window(box: Box, within: Box = (0, 0, 0, 0)) -> tuple[slice, slice]:
     """Index `box` in a frame, or in an array that covers the larger box `within`."""
-    x, y = within[:2]
-    return slice(box[1] - y, box[3] - y), slice(box[0] - x, box[2] - x)
+    (x0, y0, x1, y1), (x, y, _, _) = box, within
+    return slice(y0 - y, y1 - y), slice(x0 - x, x1 - x)
 
 
 def intersect(a: Edges[Number], b: Edges[Number]) -> Edges[Number] | None:
-    if a[0] >= b[2] or b[0] >= a[2]:  # settles most pairs
-        return None
-    x0, y0, x1, y1 = max(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), min(a[3], b[3])
+    (x0, y0, x1, y1), (left, top, right, bottom) = a, b
+    # Calls of `min` and `max` would take four times as long.
+    x0, x1 = left if left > x0 else x0, right if right < x1 else x1
+    y0, y1 = top if top > y0 else y0, bottom if bottom < y1 else y1
     return (x0, y0, x1, y1) if x0 < x1 and y0 < y1 else None
 
 
@@ -39,7 +41,7 @@ def box_areas(boxes: ArrayLike) -> np.ndarray:
 
 def shared_areas(first: ArrayLike, second: ArrayLike) -> np.ndarray:
     """(N, M): the area that each of N boxes shares with each of M. A lone box counts as a list of one."""
-    a, b = np.reshape(first, (-1, 4)).T[..., None], np.reshape(second, (-1, 4)).T[:, None]
+    a, b = np.asarray(first).reshape(-1, 4).T[..., None], np.asarray(second).reshape(-1, 4).T[:, None]
     across, down = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
     return np.asarray(across * down)
 
@@ -52,8 +54,21 @@ def box_ious(first: ArrayLike, second: ArrayLike) -> np.ndarray:
 
 
 def enclose(*boxes: Box) -> Box:
-    x0, y0, x1, y1 = zip(*boxes, strict=True)
-    return min(x0), min(y0), max(x1), max(y1)
+    x0, y0, x1, y1 = boxes[0]
+    for left, top, right, bottom in boxes[1:]:
+        x0, x1 = left if left < x0 else x0, right if right > x1 else x1
+        y0, y1 = top if top < y0 else y0, bottom if bottom > y1 else y1
+    return x0, y0, x1, y1
+
+
+def mapped_bounds(matrix: Sequence[float], width: int, height: int) -> Edges[float]:
+    """Of the box (0, 0, width, height), mapped by (a, b, tx, c, d, ty)."""
+    a, b, tx, c, d, ty = matrix
+    x0, x1 = (tx + a * width, tx) if a < 0 else (tx, tx + a * width)
+    y0, y1 = (ty + c * width, ty) if c < 0 else (ty, ty + c * width)
+    x0, x1 = (x0 + b * height, x1) if b < 0 else (x0, x1 + b * height)
+    y0, y1 = (y0 + d * height, y1) if d < 0 else (y0, y1 + d * height)
+    return x0, y0, x1, y1
 
 
 def shift(box: Box, x: int, y: int) -> Box:
@@ -62,8 +77,13 @@ def shift(box: Box, x: int, y: int) -> Box:
 
 def grow(box: Box, margin: int, width: int, height: int) -> Box:
     """Widen a box on every side, as far as the frame allows."""
-    x0, y0, x1, y1 = box
-    return max(x0 - margin, 0), max(y0 - margin, 0), min(x1 + margin, width), min(y1 + margin, height)
+    x0, y0, x1, y1 = box[0] - margin, box[1] - margin, box[2] + margin, box[3] + margin
+    return (
+        x0 if x0 > 0 else 0,
+        y0 if y0 > 0 else 0,
+        x1 if x1 < width else width,
+        y1 if y1 < height else height,
+    )
 
 
 def tighten(mask: BoolMask, x: int = 0, y: int = 0) -> tuple[Box, BoolMask] | None:

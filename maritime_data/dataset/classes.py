@@ -140,6 +140,11 @@ class ClassTable(msgspec.Struct, frozen=True, dict=True):
         return np.uint8 if self.ignore_index == 255 else np.uint16
 
     @cached_property
+    def solid(self) -> np.ndarray:
+        """Which classes are things, and then True for ignore, which may be one."""
+        return np.array([*(entry.kind == "thing" for entry in self), True])
+
+    @cached_property
     def palette(self) -> np.ndarray:
         """(ignore_index + 1, 3) uint8 colours, so that `palette[mask]` is a picture."""
         colours = np.zeros((self.ignore_index + 1, 3), np.uint8)

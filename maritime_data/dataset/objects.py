@@ -74,7 +74,7 @@ class Object(msgspec.Struct, frozen=True, dict=True, omit_defaults=True):
             if shared is None or self.mask is None:
                 continue
             inside, hidden = window(shared, self.box), cover[window(shared, box)]
-            if (self.mask[inside] & hidden).any():
+            if np.count_nonzero(self.mask[inside] & hidden):
                 rest = self.mask.copy() if rest is None else rest
                 rest[inside] &= ~hidden
         return self if rest is None else self.with_mask(rest, *self.box[:2])

@@ -12,6 +12,11 @@ def name_number(*key: object) -> int:
     return int.from_bytes(hashlib.sha256(repr(key).encode(errors="backslashreplace")).digest()[:8]) >> 1
 
 
+def seeds_from(rng: np.random.Generator, count: int) -> list[int]:
+    """Numbers for `reseed`."""
+    return [bits >> 2 for bits in rng.bit_generator.random_raw(count).tolist()]
+
+
 def reseed(rng: np.random.Generator, seed: int) -> np.random.Generator:
     """Start one of `generator`'s again from a random number, at a tenth of the cost of making another."""
     state = {"state": seed << 64 | seed, "inc": 1}

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import cached_property
+from operator import itemgetter
 
 import cv2
 import numpy as np
@@ -27,6 +28,7 @@ MIN_FILM = 19.0
 MIN_WATER, MAX_WATER = 20, 225
 """Darker or brighter than this is night, glare or a photograph's border, where no film shows."""
 THUMBNAIL = 24
+_OLD_LIGHT = itemgetter(*LIGHT)
 
 
 class Appearance:
@@ -52,10 +54,9 @@ class Appearance:
             return None
         blend, water = settings.blends[int(rng.random() * len(settings.blends))], self._water_at(*paste.foot)
         spot = Spot(self.frame, replace(paste, blend=blend, mirror=water), cutout, box, bool(water), settings)
-        red, green, blue, darkest = (cutout.traits[name] for name in LIGHT)
         light = self._lights.at((box[0] + box[2]) / 2, (box[1] + box[3]) / 2, paste.flat)
         matcher = match_flat if paste.flat else match_afloat if spot.toned else match
-        gain, offset = matcher((red, green, blue, darkest), light, settings.light)
+        gain, offset = matcher(_OLD_LIGHT(cutout.traits), light, settings.light)
         spot.paste = paste = replace(spot.paste, gain=gain, offset=offset)
         if not _visible(spot):
             return None
@@ -75,19 +76,21 @@ def _visible(spot: Spot) -> bool:
     """Judged on thumbnails of the donor in its new light, and of what it would cover."""
     paste, cutout, target = spot.paste, spot.cutout, spot.frame.image[window(spot.box)]
     size = min(target.shape[1], THUMBNAIL), min(target.shape[0], THUMBNAIL)
-    across, down = (-1 if paste.matrix[k] < 0 else 1 for k in (0, 4))
-    target = cv2.resize(target, size, interpolation=cv2.INTER_NEAREST)[::down, ::across]
+    target = cv2.resize(target, size, interpolation=cv2.INTER_NEAREST)
+    for step, axis in ((paste.matrix[0], 1), (paste.matrix[4], 0)):
+        target = cv2.flip(target, axis) if step < 0 else target
     inside = cv2.resize(cutout.parts, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    waves = float(cv2.meanStdDev(target, mask=inside)[1].max()) if spot.water or paste.flat else 0.0
+    waves = max(cv2.meanStdDev(target, mask=inside)[1].ravel().tolist()) if spot.water or paste.flat else 0.0
     if paste.flat and spot.surrounded:
         # All that shows of a film is how it differs from its old water, and only on open water.
         lit = MIN_WATER < sum(cv2.mean(target, inside)) / 3 < MAX_WATER
         return lit and cutout.traits["contrast"] * paste.gain[1] >= max(MIN_FILM, 2 * waves)
     # Detail that shrinking will lose must not count.
     pixels = halved(cutout.pixels, spot.size) if spot.size[0] < 2 * THUMBNAIL else cutout.pixels
-    shift = spot.backdrop_change if spot.toned else (0, 0, 0)
-    (r, g, b), (dr, dg, db) = paste.gain, (sum(pair) for pair in zip(paste.offset, shift, strict=True))
-    pixels = cv2.transform(cv2.resize(pixels, size), np.array([[r, 0, 0, dr], [0, g, 0, dg], [0, 0, b, db]]))
+    (r, g, b), (dr, dg, db) = paste.gain, paste.offset
+    sr, sg, sb = spot.backdrop_change if spot.toned else (0, 0, 0)
+    light = np.array([r, 0.0, 0.0, dr + sr, 0.0, g, 0.0, dg + sg, 0.0, 0.0, b, db + sb]).reshape(3, 4)
+    pixels = cv2.transform(cv2.resize(pixels, size), light)
     difference = cv2.norm(pixels, target, cv2.NORM_L2, inside) / math.sqrt(3 * cv2.countNonZero(inside) or 1)
     # The waves that it covers are part of that difference, and make it no easier to see.
     return difference >= math.hypot(waves, max(MIN_DIFFERENCE, min(OVER_WAVES * waves, 3 * MIN_DIFFERENCE)))

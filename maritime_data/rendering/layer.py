@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 from ..dataset import BoolMask, Box, Cutout, Paste
-from ..dataset.boxes import intersect
+from ..dataset.boxes import intersect, mapped_bounds
 from ..dataset.pastes import Surround
 from ..dataset.resampling import halved
 
@@ -25,7 +25,6 @@ MILD = 0.6
 
 _EPSILON, _ROUNDING = 1e-3, 1e-9
 _NOTHING = np.empty((0, 0))
-_ONLY = np.eye(256, dtype=np.uint8) * 255  # row k is the look-up table that picks out part k
 
 
 class Footprint(NamedTuple):
@@ -76,27 +75,25 @@ class _Grid(NamedTuple):
         return _Grid(size, (a, b, tx - a * left - b * top, c, d, ty - c * left - d * top))
 
     def box(self, margin: int, width: int, height: int) -> Box | None:
-        (a, b, tx, c, d, ty), (columns, rows) = self.matrix, self.size
-        x0, x1 = tx + min(0, a * columns) + min(0, b * rows), tx + max(0, a * columns) + max(0, b * rows)
-        y0, y1 = ty + min(0, c * columns) + min(0, d * rows), ty + max(0, c * columns) + max(0, d * rows)
+        x0, y0, x1, y1 = mapped_bounds(self.matrix, *self.size)
         corner = math.floor(x0 + _EPSILON) - margin, math.floor(y0 + _EPSILON) - margin
         far = math.ceil(x1 - _EPSILON) + margin, math.ceil(y1 - _EPSILON) + margin
         return intersect((*corner, *far), (0, 0, width, height))
 
     def place(self, array: np.ndarray, box: Box, border: int, sharp: bool = False) -> np.ndarray:
-        (a, b, tx, c, d, ty), (width, height) = self.matrix, self.size
-        method = cv2.INTER_AREA if width <= array.shape[1] and height <= array.shape[0] else cv2.INTER_LINEAR
-        if sharp and width > MILD * array.shape[1] and height > MILD * array.shape[0]:
+        (a, b, tx, c, d, ty), (width, height), (rows, columns) = self.matrix, self.size, array.shape[:2]
+        method = cv2.INTER_AREA if width <= columns and height <= rows else cv2.INTER_LINEAR
+        if sharp and width > MILD * columns and height > MILD * rows:
             method = cv2.INTER_CUBIC
         sized = cv2.resize(halved(array, (2 * width, 2 * height)), self.size, interpolation=method)
         x, y = round(tx), round(ty)
         if not (b or c) and math.dist((abs(a), d, tx, ty), (1, 1, x, y)) < _ROUNDING:
             x -= width * (a < 0)
             top, bottom, left, right = y - box[1], box[3] - y - height, x - box[0], box[2] - x - width
-            if min(top, bottom, left, right) >= 0:
-                return cv2.copyMakeBorder(
-                    sized if a > 0 else cv2.flip(sized, 1), top, bottom, left, right, border
-                )
+            if top >= 0 and bottom >= 0 and left >= 0 and right >= 0:
+                sized = sized if a > 0 else cv2.flip(sized, 1)
+                filled = not (top or bottom or left or right)
+                return sized if filled else cv2.copyMakeBorder(sized, top, bottom, left, right, border)
         extent = box[2] - box[0], box[3] - box[1]
         # OpenCV puts whole coordinates at pixel centres, and we put them at corners.
         matrix = np.array([[a, b, tx - box[0] + (a + b - 1) / 2], [c, d, ty - box[1] + (c + d - 1) / 2]])
@@ -133,7 +130,7 @@ class Projection:
         if (box := self.box) is None:
             return None
         shares = [
-            self._grid.place(cv2.LUT(self._cutout.parts, _ONLY[k + 1]), box, cv2.BORDER_CONSTANT)
+            self._grid.place((self._cutout.parts == k + 1).view(np.uint8) * 255, box, cv2.BORDER_CONSTANT)
             for k in range(len(self._paste.parts))
         ]
         if len(shares) == 1:
@@ -142,10 +139,10 @@ class Projection:
         for share in shares[1:]:
             coverage, largest = cv2.add(coverage, share), cv2.max(largest, share)
         free, parts = coverage > 127, []
-        for share in shares:
+        for share in shares[:-1]:
             parts.append(free & (share == largest))
-            free &= ~parts[-1]
-        return Footprint(box, coverage, parts)
+            free ^= parts[-1]
+        return Footprint(box, coverage, [*parts, free])
 
     def layer(self, found: Footprint) -> Layer:
         """The donor in the target's light."""
@@ -166,12 +163,19 @@ class Projection:
 
 def _padded(grid: _Grid, surround: Surround, rows: int, columns: int) -> tuple[_Grid, np.ndarray]:
     """A grid and a picture with margins of whole pixels at both sizes, so that it is resampled once."""
-    (picture, (left, top)), (across, down) = surround, grid.size
-    zooms = (across / columns, down / rows) * 2
-    spare = left, top, picture.shape[1] - left - columns, picture.shape[0] - top - rows
-    pads = [int(side * zoom + 0.5) for side, zoom in zip(spare, zooms, strict=True)]
-    x0, y0, x1, y1 = (min(round(pad / zoom), s) for pad, zoom, s in zip(pads, zooms, spare, strict=True))
-    return grid.padded(*pads), picture[top - y0 : top + rows + y1, left - x0 : left + columns + x1]
+    picture, (left, top) = surround
+    across, down = grid.size[0] / columns, grid.size[1] / rows
+    (pad_left, x0), (pad_top, y0) = _margin(left, across), _margin(top, down)
+    pad_right, x1 = _margin(picture.shape[1] - left - columns, across)
+    pad_bottom, y1 = _margin(len(picture) - top - rows, down)
+    crop = picture[top - y0 : top + rows + y1, left - x0 : left + columns + x1]
+    return grid.padded(pad_left, pad_top, pad_right, pad_bottom), crop
+
+
+def _margin(spare: int, zoom: float) -> tuple[int, int]:
+    """Its pixels in the target, and as many of the spare ones as make those."""
+    pad = int(spare * zoom + 0.5)
+    return pad, min(round(pad / zoom), spare)
 
 
 def _opacity(coverage: np.ndarray, paste: Paste) -> np.ndarray:
@@ -190,8 +194,9 @@ def blended(layer: Layer, target: np.ndarray) -> np.ndarray:
     alpha = layer.alpha
     if layer.backdrop is None:
         return cv2.blendLinear(layer.pixels, target, alpha, 1 - alpha)
-    # pixels + (1 - alpha)·(target - backdrop)
+    # pixels + (1 - alpha)·(target - backdrop), in bytes, which are far faster than one signed sum
     plain = cv2.repeat(layer.backdrop, *alpha.shape)
-    behind = cv2.blendLinear(plain, target, alpha, 1 - alpha)
-    lighter, darker = cv2.subtract(layer.pixels, plain), cv2.subtract(plain, layer.pixels)
-    return cv2.subtract(cv2.add(behind, lighter), darker)  # bytes are far faster than one signed sum
+    clear = cv2.cvtColor(cv2.convertScaleAbs(alpha, None, -255, 255), cv2.COLOR_GRAY2RGB)
+    lighter = cv2.multiply(cv2.subtract(target, plain), clear, None, 1 / 255)
+    darker = cv2.multiply(cv2.subtract(plain, target), clear, None, 1 / 255)
+    return cv2.subtract(cv2.add(layer.pixels, lighter), darker)

@@ -42,7 +42,7 @@ class LightMap:
             weights = bare[..., None] + np.full(3, 1e-3)
             self._local = np.divide(*(cv2.GaussianBlur(a, (0, 0), 2.5) for a in (grid * weights, weights)))
         self._overall = cv2.mean(grid[GRID // 3 :])[:3]  # the top of a frame is mostly sky
-        things = np.array([*(kind == "thing" for kind in kinds), True]).take(labels, mode="clip")
+        things = classes.solid.take(labels, mode="clip")
         self._darkest = np.where(things[..., None], 255, grid).reshape(GRID, -1).min(axis=1).tolist()
 
     def at(self, x: float, y: float, flat: bool = False) -> Light:
@@ -50,8 +50,12 @@ class LightMap:
         column = min(max(int(x * GRID / self._width), 0), GRID - 1)
         row = min(max(int(y * GRID / self._height), 0), GRID - 1)
         share = 1.0 if flat else LOCAL_SHARE
-        pairs = zip(self._local[row, column].tolist(), self._overall, strict=True)
-        red, green, blue = (share * local + (1 - share) * overall for local, overall in pairs)
+        (r, g, b), overall, rest = self._local[row, column].tolist(), self._overall, 1 - share
+        red, green, blue = (
+            share * r + rest * overall[0],
+            share * g + rest * overall[1],
+            share * b + rest * overall[2],
+        )
         return red, green, blue, min(self._darkest[max(row - GRID // 8, 0) : row + GRID // 8 + 1])
 
 
@@ -66,7 +70,7 @@ def match(donor: Light, target: Light, strength: float) -> tuple[Triple, Triple]
     veil = AIRLIGHT * (1 - transmission)
     ratios = [(target[c] + _FLOOR) / (donor[c] * transmission + veil + _FLOOR) for c in range(3)]
     brightness = sum(ratios) / 3
-    red, green, blue = (min(max((r * brightness) ** (strength / 2), 1 / MAX_GAIN), MAX_GAIN) for r in ratios)
+    red, green, blue = [min(max((r * brightness) ** (strength / 2), 1 / MAX_GAIN), MAX_GAIN) for r in ratios]
     gain = round(red * transmission, 3), round(green * transmission, 3), round(blue * transmission, 3)
     return gain, (round(red * veil, 1), round(green * veil, 1), round(blue * veil, 1))
 

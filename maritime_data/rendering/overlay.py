@@ -85,7 +85,7 @@ class Overlay:
                 effect.draw(layer, canvas)
         labels = canvas.mask[window(found.box, region)]
         for part, shown in zip(self.paste.parts, found.parts, strict=True):
-            np.copyto(labels, canvas.classes[part.label].id, where=shown)
+            labels[shown] = canvas.classes[part.label].id
 
     def _hidden(self, box: Box) -> BoolMask | None:
         """The pixels of a box that are covered by what stands in front. None if that lies elsewhere."""

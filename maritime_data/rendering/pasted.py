@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -138,19 +139,24 @@ class PastedFrame:
 
     def _labelled(self, overlays: Iterable[Overlay]) -> tuple[list[Object], list[Object]]:
         """What shows of each object once these are drawn, and the real ones that lost any, as they were."""
-        covers: list[tuple[Box, BoolMask]] = []
-        objects = {item.id: (item, 0) for item in self.sample.objects}  # each with the covers beneath it
+        objects, covers = (
+            {item.id: item for item in self.sample.objects},
+            dict[int, list[tuple[Box, BoolMask]]](),
+        )
         for one in overlays:
             if found := one.footprint:
-                covers += [(found.box, part) for part in found.parts]
-                objects |= {item.id: (item, len(covers)) for item in one.objects}
-        visible, covered = [], {item.id: item for item in self.sample.covered}
-        for item, beneath in objects.values():
-            x0, y0, x1, y1 = item.box
-            over = covers[beneath:]
-            near = [(b, cover) for b, cover in over if b[0] < x1 and x0 < b[2] and b[1] < y1 and y0 < b[3]]
-            rest = item.without(near) if near else item
-            if rest is not item and not item.pasted:
-                covered.setdefault(item.id, item)
-            visible += [rest] if rest else []
-        return visible, list(covered.values())
+                x0, y0, x1, y1 = found.box
+                for id, item in objects.items():
+                    box = item.box
+                    if box[0] < x1 and x0 < box[2] and box[1] < y1 and y0 < box[3]:
+                        covers.setdefault(id, []).append((found.box, reduce(or_, found.parts)))
+                objects |= {item.id: item for item in one.objects}
+        covered = {item.id: item for item in self.sample.covered}
+        for id, item in [(id, item) for id, item in objects.items() if id in covers]:
+            if (rest := item.without(covers[id])) is not item and not item.pasted:
+                covered.setdefault(id, item)
+            if rest:
+                objects[id] = rest
+            else:
+                del objects[id]
+        return list(objects.values()), list(covered.values())

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...dataset import Cutout
 from ...decisions import Corrections
 from .cutting import DonorCrop
 
@@ -17,6 +17,8 @@ MAX_MACHINE_DONORS = 300
 """The same for boxes that must be cut out first, which is far slower."""
 MAX_BYTES = 256 << 20
 """For the whole bank."""
+MAX_UNPACKED = 2048
+"""Donors that stay unpacked, at 4 kB each. Their pixels stay in the model's file."""
 MIN_CONTRAST = 22
 
 VIEWS = ("unknown", "ground", "overhead")
@@ -54,20 +56,33 @@ DONOR = np.dtype(
 )
 
 
-@dataclass(frozen=True)
+class Unpacked(NamedTuple):
+    """One donor, ready to be pasted."""
+
+    row: dict[str, Any]
+    """Its row of the table, as plain values."""
+    crop: DonorCrop
+    cutout: Cutout
+    key: str
+
+
 class DonorBank:
-    table: np.ndarray
-    """A `DONOR` row for each crop."""
-    crops: Sequence[DonorCrop]
-    images: tuple[str, ...]
-    """The hash of each one's photograph."""
+    """`table` has a `DONOR` row for each crop, and `images` the hash of each one's photograph."""
+
+    def __init__(self, table: np.ndarray, crops: Sequence[DonorCrop], images: tuple[str, ...]) -> None:
+        self.table = table.astype(np.dtype(DONOR.descr, align=True))  # NumPy is slow on packed fields
+        self.crops, self.images, self._unpacked = crops, images, dict[int, Unpacked]()
 
     def __len__(self) -> int:
         return len(self.table)
 
-    def row(self, number: int) -> dict[str, Any]:
-        """One donor's row as plain values."""
-        return dict(zip(DONOR.names or (), self.table.item(number), strict=True))
+    def unpacked(self, number: int) -> Unpacked:
+        if (donor := self._unpacked.get(number)) is None:
+            row, crop = dict(zip(DONOR.names or (), self.table.item(number), strict=True)), self.crops[number]
+            donor = Unpacked(row, crop, crop.packed.unpack(), crop.donor.key)
+            if len(self._unpacked) < MAX_UNPACKED:
+                self._unpacked[number] = donor
+        return donor
 
     def allowed(self, corrections: Corrections) -> np.ndarray:
         """Which donors are not banned. The others stay in the bank, so that a ban moves nothing else."""

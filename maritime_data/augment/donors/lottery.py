@@ -25,7 +25,7 @@ class Lottery:
         """`count` donors, each with a chance in proportion to its weight. Some weight must be positive."""
         odds = weights[self._members] * self._filled
         buckets = (odds.sum(axis=1) / rng.standard_exponential((count, BUCKETS))).argmax(axis=1)
-        mixed = self._identities[buckets] ^ rng.integers(1 << 63, size=(count, 1), dtype=np.uint64)
+        mixed = self._identities[buckets] ^ (rng.bit_generator.random_raw((count, 1)) >> 1)
         for mixer in _MIXERS:
             mixed *= mixer
             mixed ^= mixed >> 32

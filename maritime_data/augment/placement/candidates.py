@@ -7,6 +7,7 @@ its box that each object fills. `occlusion` then holds the chosen one to the lim
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -51,6 +52,7 @@ class Feet(NamedTuple):
     affinity: np.ndarray
     luck: np.ndarray
     """Exponential. Of one try's feet, that with the greatest weight over its luck is chosen."""
+    boxes: np.ndarray
 
 
 class Candidate(NamedTuple):
@@ -95,42 +97,40 @@ def draw_feet(
 ) -> Feet:
     """Draw feet for each try's donor, and keep a few that are possible. `anywhere` ignores surfaces.
 
-    `sizings` says which tries each strategy sizes. No try's feet depend on another's donor.
+    `sizings` says which strategy sizes each try. No try's feet depend on another's donor.
     """
     width, height = scene.sample.width, scene.sample.height
     least, most = (limit[:, None] for limit in rules.scale_limits(scene, donors))
     column, first, second = rng.random((3, len(donors), FEET))
     luck = rng.standard_exponential((len(donors), KEPT))
-    x, (y, across, down) = np.rint(column * width), np.ones((3, *column.shape))
-    possible = np.zeros(column.shape, np.bool_)
+    x, (y, across, down) = np.rint(column * width), np.empty((3, *column.shape))
+    possible = np.empty(column.shape, np.bool_)
     for sizing, own in sizings:
-        some = slice(None) if own.all() else own
+        some = slice(None) if len(sizings) == 1 else own
         draws = Draws(x[some], first[some], second[some], least[some], most[some], widen, drops)
         y[some], across[some], down[some], possible[some] = sizing.propose(scene, donors[some], rules, draws)
     size = np.sqrt(np.abs(across * down))
-    attempt, foot = (possible & (size >= least) & (size <= most) & (y < height)).nonzero()
+    foot = (possible & (size >= least) & (size <= most) & (y < height)).ravel().nonzero()[0]
     if not anywhere:  # most feet fail at once, so the full test is kept for the others
-        likely = (
-            rules.affinity_at(scene, donors["prior"][attempt], x[attempt, foot], y[attempt, foot] + 0.5) > 0
-        )
-        attempt, foot = attempt[likely], foot[likely]
-    if not len(attempt):
-        return Feet._make([attempt] * len(Feet._fields))
-    few = _ranks(attempt) < 2 * KEPT
-    attempt, foot = attempt[few], foot[few]
-    x, y, across, down = (values[attempt, foot] for values in (x, y, across, down))
+        prior = donors["prior"].take(foot // FEET)
+        foot = foot[rules.affinity_at(scene, prior, x.take(foot), y.take(foot) + 0.5) > 0]
+    if not len(foot):
+        return Feet._make([foot] * len(Feet._fields))
+    foot = foot[_ranks(foot // FEET) < 2 * KEPT]
+    attempt, x, y, across, down = foot // FEET, x.take(foot), y.take(foot), across.take(foot), down.take(foot)
     across, donor = across * scene.stretch, donors.take(attempt)
-    x0, y0, x1, y1 = _boxes(donor, x, y, across, down).T
+    boxes = _boxes(donor, x, y, across, down)
+    x0, y0, x1, y1 = boxes.T
     inside = (x0 >= 1) & (y0 >= 1) & (x1 + 1 <= width) & (y1 + 1 <= height)
-    if (large := rules.flat[donor["prior"]] & (x1 - x0 > OVERRUN * width)).any():
-        boxes = np.array([x0, y0, x1, y1]).T
+    if rules.films and (large := rules.flat[donor["prior"]] & (x1 - x0 > OVERRUN * width)).any():
         inside |= large & (shared_areas(boxes, (0, 0, width, height))[:, 0] > IN_FRAME * box_areas(boxes))
     affinity = inside * (1.0 if anywhere else _footing(scene, rules, donor, x, y, across, down))
     good = affinity.nonzero()[0]
     ranks = _ranks(attempt[good])
-    good, ranks = good[ranks < KEPT], ranks[ranks < KEPT]
-    return Feet._make(
-        [*(a[good] for a in (attempt, x, y, across, down, affinity)), luck[attempt[good], ranks]]
+    good, ranks = good[kept := ranks < KEPT], ranks[kept]
+    attempt, x, y, across, down, affinity = [a[good] for a in (attempt, x, y, across, down, affinity)]
+    return Feet(
+        attempt, x, y, across, down, affinity, luck.take(attempt * KEPT + ranks), boxes.take(good, axis=0)
     )
 
 
@@ -139,24 +139,26 @@ def weigh(scene: Scene, feet: Feet, donors: np.ndarray, rules: Rules) -> Iterato
     if not len(feet.attempt):
         return iter(())
     donor, settings, real = donors.take(feet.attempt), rules.settings, scene.obstacles
-    flat, fill = rules.flat[donor["prior"]], donor["area"] / (donor["width"] * donor["height"])
-    boxes = _boxes(donor, feet.x, feet.y, feet.across, feet.down)
-    shared = shared_areas(boxes, real.boxes)
+    flat, fill = rules.flat.take(donor["prior"]), donor["area"] / (donor["width"] * donor["height"])
+    shared, count = shared_areas(feet.boxes, real.boxes), len(donor)
     one, other = shared.nonzero()  # few pairs meet
-    shared, fills = shared[one, other], real.fills[other]
-    of_other, of_new = (
-        shared / box_areas(real.boxes)[other] * (fills > 0),
-        shared / box_areas(boxes)[one] * fills,
-    )
-    nearer = real.depths[other] >= np.where(flat, 0, feet.y)[one]
-    hidden, weight = np.bincount(one, of_new * nearer, len(boxes)), np.ones(len(boxes))
-    np.multiply.at(weight, one, w_over(of_other, of_new, settings.overlap))
-    allowed = (hidden <= settings.max_hidden) & (weight > 0)
-    allowed[one[(real.solid[other] > 0) | (of_other * ~nearer > settings.max_hidden)]] = False
+    hidden, weight = np.zeros(count), np.ones(count)
+    if len(one):
+        shared, fills = shared[one, other], real.fills[other]
+        of_other, of_new = (
+            shared / real.areas[other] * (fills > 0),
+            shared / box_areas(feet.boxes)[one] * fills,
+        )
+        nearer = real.depths[other] >= np.where(flat, 0, feet.y)[one]
+        hidden = np.bincount(one, of_new * nearer, count)
+        np.multiply.at(weight, one, w_over(of_other, of_new, settings.overlap))
+        weight[one[real.solid[other] | (of_other * ~nearer > settings.max_hidden)]] = 0
     share = donor["area"] * feet.across * feet.down / scene.sample.mask.size
     area = np.where(flat, 1 / SMALL, w_area(share, settings.mu))  # a film's size follows real ones alone
-    columns = (*feet, boxes, fill, area, weight, hidden)
-    return map(Candidate, *(column[allowed].tolist() for column in columns))
+    candidates = zip(*[column.tolist() for column in (*feet, fill, area, weight, hidden)], strict=True)
+    return map(
+        Candidate._make, compress(candidates, ((hidden <= settings.max_hidden) & (weight > 0)).tolist())
+    )
 
 
 def _boxes(
@@ -185,10 +187,10 @@ def _footing(
     """The affinity at each foot, or 0 if any part of the base is off the surface."""
     prior, horizon = donor["prior"], scene.perspective.horizon
     sideways, downwards = BASE[:, :1], BASE[:, 1:]
-    if (flat := rules.flat[prior]).any():
+    if rules.films and (flat := rules.flat[prior]).any():
         sideways = np.where(flat, FOOTPRINT[:, :1], sideways)
         downwards = np.where(flat, FOOTPRINT[:, 1:] * donor["anchor_y"] * down, downwards)
     sideways = sideways * (donor["base"] * across)
     rows = y + downwards + sideways * (horizon.slope if horizon else 0)
     affinity = rules.affinity_at(scene, prior, x + sideways, rows)
-    return np.asarray(affinity[0] * affinity.all(axis=0))
+    return np.asarray(affinity[0] * np.logical_and.reduce(affinity))

@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -45,29 +43,18 @@ class _Placed(NamedTuple):
     cutout: Cutout
 
 
-@dataclass
 class Layout:
-    scene: Scene
-    bank: DonorBank
-    rules: Rules
-    anywhere: bool
-    wanted: int
-    clusters: set[int]
-    """Of the donors that were pasted in the image."""
-    placed: list[_Placed] = field(default_factory=list)
-    refusals: Counter[Shortfall] = field(default_factory=Counter)
+    """`clusters` are those of the donors that were pasted in the image."""
 
-    @property
-    def missing(self) -> int:
-        return self.wanted - len(self.placed)
-
-    @cached_property
-    def _occlusion(self) -> Occlusion:
-        return Occlusion(self.scene, self.rules.settings.max_hidden)
-
-    @cached_property
-    def _keys(self) -> set[str]:
-        return {paste.donor.key for paste in self.scene.sample.pastes}
+    def __init__(
+        self, scene: Scene, bank: DonorBank, rules: Rules, anywhere: bool, wanted: int, clusters: set[int]
+    ) -> None:
+        self.scene, self.bank, self.rules, self.anywhere = scene, bank, rules, anywhere
+        self.missing, self.clusters = wanted, clusters
+        self.placed: list[_Placed] = []
+        self.refusals: Counter[Shortfall] = Counter()
+        self._occlusion = Occlusion(scene, rules.settings.max_hidden)
+        self._keys = {paste.donor.key for paste in scene.sample.pastes}
 
     def offer(
         self, donor: int, candidates: Iterable[Candidate], sizing: Sizing, rng: np.random.Generator
@@ -81,12 +68,12 @@ class Layout:
     ) -> Shortfall | None:
         if (candidate := self._best(candidates)) is None:
             return Shortfall.CROWDED
-        row, crop = self.bank.row(donor), self.bank.crops[donor]
-        if not row["sprite"] and crop.donor.key in self._keys:  # as a rider, and again as a bicycle
+        row, crop, cutout, key = self.bank.unpacked(donor)
+        if not row["sprite"] and key in self._keys:  # as a rider, and again as a bicycle
             return Shortfall.FEW_DONORS
         if not self._on_open_water(row, candidate):
             return Shortfall.NARROW
-        paste, cutout = self._record(row, crop, candidate, sizing, rng), crop.packed.unpack()
+        paste = self._record(row, crop, candidate, sizing, rng)
         area = row["area"] * candidate.across * candidate.down
         surfaces = None if self.anywhere else self.rules.affinity[row["prior"]]
         if (admission := self._occlusion.admit(paste, cutout, area, surfaces)) is None:
@@ -96,9 +83,10 @@ class Layout:
         ) is None:
             return Shortfall.UNSEEN
         self._occlusion.add(admission)
-        self._keys.add(crop.donor.key)
+        self._keys.add(key)
         self.clusters.add(row["cluster"])
         self.placed.append(_Placed(candidate, dressed, cutout))
+        self.missing -= 1
         return None
 
     def _on_open_water(self, row: Mapping[str, Any], candidate: Candidate) -> bool:
@@ -112,17 +100,18 @@ class Layout:
             + 0.5
             + sideways * (scene.perspective.horizon.slope if scene.perspective.horizon else 0)
         )
-        return bool(self.rules.affinity_at(scene, row["prior"], candidate.x + sideways, rows).all())
+        affinity = self.rules.affinity_at(scene, row["prior"], candidate.x + sideways, rows)
+        return np.count_nonzero(affinity) == len(affinity)
 
     def _best(self, candidates: Iterable[Candidate]) -> Candidate | None:
         """One of a try's candidates, drawn by its weight once earlier pastes are counted too."""
-        settings, best, chosen = self.rules.settings, 0.0, None
+        settings, best, chosen, kept = self.rules.settings, 0.0, None, 0.0
         for one in candidates:
             x0, y0, x1, y1 = one.box
-            weight, hidden = one.w_over, one.hidden
+            x0, y0, x1, y1, weight, hidden = x0 - 1, y0 - 2, x1 + 1, y1 + 2, one.w_over, one.hidden
             for other, _, _ in self.placed:
                 left, upper, right, lower = other.box
-                if left > x1 + 1 or right < x0 - 1 or upper > y1 + 2 or lower < y0 - 2:
+                if left > x1 or right < x0 or upper > y1 or lower < y0:
                     continue
                 shared = area_of(intersect(one.box, other.box))
                 of_other, of_new = shared / area_of(other.box), shared / area_of(one.box)
@@ -133,8 +122,8 @@ class Layout:
                 fits = clear and hidden <= settings.max_hidden and of_other <= settings.max_hidden / 2
                 weight *= fits * float(w_over(of_other, of_new * other.fill, settings.overlap))
             if (score := weight * one.w_area * one.affinity / one.luck) > best:
-                best, chosen = score, one._replace(w_over=weight)
-        return chosen
+                best, chosen, kept = score, one, weight
+        return chosen._replace(w_over=kept) if chosen and kept != chosen.w_over else chosen
 
     def _record(
         self,
@@ -155,7 +144,7 @@ class Layout:
             turn = 0.0
         return Paste(
             id=0,
-            parts=tuple(Part(0, label) for label in crop.labels),
+            parts=tuple([Part(0, label) for label in crop.labels]),
             donor=crop.donor,
             matrix=_matrix(candidate, row, mirrored, turn),
             foot=(candidate.x, candidate.y),
@@ -169,13 +158,11 @@ class Layout:
 
     def finish(self, shortfall: Shortfall | None) -> Plan:
         sample, plan = self.scene.sample, Plan([], {}, shortfall)
-        last_object = max((item.id for item in (*self.scene.objects, *sample.covered)), default=0)
+        last_object = max([0, *[item.id for item in (*self.scene.objects, *sample.covered)]])
         first_paste = max((paste.id for paste in sample.pastes), default=0) + 1
         ordered = sorted(self.placed, key=lambda placed: drawing_order(placed.paste))
         for id, (_, paste, cutout) in enumerate(ordered, first_paste):
-            parts = tuple(
-                replace(part, object=number) for number, part in enumerate(paste.parts, last_object + 1)
-            )
+            parts = tuple([Part(n, part.label) for n, part in enumerate(paste.parts, last_object + 1)])
             plan.pastes.append(replace(paste, id=id, parts=parts))
             plan.cutouts[id], last_object = cutout, last_object + len(parts)
         return plan

@@ -6,19 +6,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import groupby
+from typing import NamedTuple
 
 import cv2
 import msgspec
 import numpy as np
 
 from ...dataset import BoolMask, Box, Cutout, Object, Paste
-from ...dataset.boxes import area_of, grow, intersect, window
+from ...dataset.boxes import area_of, grow, intersect, mapped_bounds, window
 from ...geometry.stance import lowest_rows, pixels_in
 from ...rendering import silhouette
 from .scene import Scene
 
-UPRIGHT_ROLES = (None, "land", "ego")
-"""Of the stuff that can stand in front of a paste."""
 REACH = 3
 """Pixels around a paste's box that its soft edge may touch."""
 SURE_AREA = 0.7
@@ -66,9 +65,9 @@ class _Shape:
         """Whether it keeps enough of its pixels behind its covers and these."""
         covers = [*self.covers, *more]
         spare = limit * self.area - self.lost
-        if sum(area_of(intersect(self.box, cover.box)) for cover in covers) <= spare:
+        if sum([area_of(intersect(self.box, cover.box)) for cover in covers]) <= spare:
             return True
-        if sum(min(self._within(cover.box), cover._within(self.box)) for cover in covers) <= spare:
+        if sum([min(self._within(cover.box), cover._within(self.box)) for cover in covers]) <= spare:
             return True
         box, mask = self.pixels
         rest = mask.copy()
@@ -78,8 +77,7 @@ class _Shape:
         return bool(np.count_nonzero(rest) >= (1 - limit) * (np.count_nonzero(mask) + self.lost))
 
 
-@dataclass(frozen=True)
-class Admission:
+class Admission(NamedTuple):
     """A paste that keeps to the limit, with what hides it filled in."""
 
     paste: Paste
@@ -94,17 +92,6 @@ class Occlusion:
         self._scene, self._limit = scene, limit
         self._real: dict[int, _Shape] = {}
         self._pasted: list[tuple[Paste, _Shape]] = []
-        self._depths = dict(
-            zip((o.id for o in scene.obstacles.items), scene.obstacles.depths.tolist(), strict=True)
-        )
-        self._things = [item for item in scene.objects if scene.classes[item.label].kind != "stuff"]
-        self._upright = {c.id for c in scene.classes if c.kind == "stuff" and c.role in UPRIGHT_ROLES}
-        self._level = set(scene.classes.ids_with_role("ground", "water"))
-        # Beside labelled surfaces, background is whatever else stands there. Otherwise it is the water too.
-        (self._upright if scene.water is None else self._level).update(
-            scene.classes.ids_with_role("background")
-        )
-        self._ego = set(scene.classes.ids_with_role("ego"))
 
     def admit(
         self, paste: Paste, cutout: Cutout, area: float, surfaces: np.ndarray | None
@@ -118,13 +105,13 @@ class Occlusion:
         shape = _Shape(box, SURE_AREA * area, lambda: silhouette(cutout, paste, sample.width, sample.height))
         x0, y0, x1, y1 = grow(box, REACH, sample.width, sample.height)
         in_front, behind = [], []
-        for item in [
-            o for o in self._things if o.box[0] < x1 and x0 < o.box[2] and o.box[1] < y1 and y0 < o.box[3]
-        ]:
+        for left, top, right, bottom, item in self._scene.things:
+            if left >= x1 or x0 >= right or top >= y1 or y0 >= bottom:
+                continue
             if item.rle is None or item.pasted:
                 if not self._shape(item).bears([shape], 0):
                     return None
-            elif self._depths.get(item.id, -1) >= foot:
+            elif self._scene.depths.get(item.id, -1) >= foot:
                 in_front.append(item.id)
                 shape.covers.append(self._shape(item))
             else:
@@ -133,12 +120,15 @@ class Occlusion:
             if intersect(box, other.box):
                 (shape.covers if drawing_order(earlier) > drawing_order(paste) else behind).append(other)
         stuff = () if paste.flat or surfaces is None else self._nearer_stuff(box, int(foot), surfaces)
-        shape.covers += [_Shape.of(item, item.area) for item in stuff]
-        if not (shape.bears((), self._limit) and all(other.bears([shape], self._limit) for other in behind)):
+        for item in stuff:
+            shape.covers.append(_Shape.of(item, item.area))
+        if shape.covers and not shape.bears((), self._limit):
             return None
-        return Admission(
-            msgspec.structs.replace(paste, hidden_by=tuple(in_front), occluders=stuff), shape, behind
-        )
+        if behind and not all(other.bears([shape], self._limit) for other in behind):
+            return None
+        if in_front or stuff:
+            paste = msgspec.structs.replace(paste, hidden_by=tuple(in_front), occluders=stuff)
+        return Admission(paste, shape, behind)
 
     def add(self, admission: Admission) -> None:
         self._pasted.append((admission.paste, admission.shape))
@@ -159,32 +149,37 @@ class Occlusion:
         A region that stands free is nearer as a whole. Of a wider one, such as a wall that runs into the
         distance, only the columns that reach down so far are.
         """
-        sample, classes = self._scene.sample, self._scene.classes
-        left, top, right, _ = grow(box, max(box[2] - box[0], box[3] - box[1]), sample.width, sample.height)
-        around = left, top, right, min(max(foot + BENEATH, box[3]) + 1, sample.height)
-        mask, (rows, columns), found = sample.mask[window(around)], window(box, around), []
+        sample, (upright, level, ego) = self._scene.sample, self._scene.stuff
+        x0, y0, x1, y1 = box
+        left, top, right, _ = grow(box, max(x1 - x0, y1 - y0), sample.width, sample.height)
+        around = left, top, right, min(max(foot + BENEATH, y1) + 1, sample.height)
+        mask = sample.mask[window(around)]
         # A region can be nearer only if it crosses the lowest row: within the box, or amid the surface.
-        runs = [id for id, _ in groupby(mask[-1].tolist())]
-        lowest = {id for a, id, b in zip(runs, runs[1:], runs[2:], strict=False) if {a, b} <= self._level}
-        lowest.update(mask[-1, box[0] - left : box[2] - left].tolist())
-        for id in sorted(self._ego | (self._upright & lowest)):
-            if surfaces[id] or not (near := mask[rows, columns] == id).any():
+        row = mask[-1].tolist()
+        if not ego and upright.isdisjoint(row):
+            return ()
+        runs, (rows, columns), found = [id for id, _ in groupby(row)], window(box, around), []
+        lowest = {id for a, id, b in zip(runs, runs[1:], runs[2:], strict=False) if a in level and b in level}
+        for id in sorted(ego | (upright & lowest.union(row[columns]))):
+            if surfaces[id] or not np.count_nonzero(near := mask[rows, columns] == id):
                 continue
-            if id not in self._ego:
+            if id not in ego:
                 near = np.arange(len(mask))[rows, None] >= lowest_rows(mask[:, columns] != id)
                 if id in runs[1:-1]:
                     near |= _free_regions(mask == id, (rows, columns))
-            found.append(Object.from_mask(0, classes[id].name, near, *box[:2]))
+            found.append(Object.from_mask(0, self._scene.classes[id].name, near, x0, y0))
         return tuple(filter(None, found))
 
 
 def _free_regions(pixels: BoolMask, within: tuple[slice, slice]) -> BoolMask:
     """What lies in a window of the regions that reach the lowest row, and neither side."""
-    count, labels = cv2.connectedComponents(pixels.view(np.uint8))
-    regions, free = np.asarray(labels, np.int32), np.zeros(count, np.bool_)
-    free[regions[-1]] = True
-    free[0] = free[regions[:, 0]] = free[regions[:, -1]] = False
-    return free.take(regions[within])
+    marks, (height, width) = pixels.astype(np.uint8), pixels.shape
+    for x in (pixels[-1, 1:] > pixels[-1, :-1]).nonzero()[0].tolist():
+        if marks[-1, x + 1] == 1:
+            left, _, across, _ = cv2.floodFill(marks, None, (x + 1, height - 1), (2,), flags=8)[3]
+            if left == 0 or left + across == width:
+                cv2.floodFill(marks, None, (x + 1, height - 1), (0,), flags=8)
+    return np.asarray(marks[within] == 2)
 
 
 def drawing_order(paste: Paste) -> tuple[bool, float]:
@@ -193,7 +188,6 @@ def drawing_order(paste: Paste) -> tuple[bool, float]:
 
 
 def _box_of(paste: Paste, cutout: Cutout, width: int, height: int) -> Box:
-    (a, b, tx, c, d, ty), (rows, columns) = paste.matrix, cutout.parts.shape
-    xs = [tx + a * x + b * y for x in (0, columns) for y in (0, rows)]
-    ys = [ty + c * x + d * y for x in (0, columns) for y in (0, rows)]
-    return grow((round(min(xs)), round(min(ys)), round(max(xs)), round(max(ys))), 1, width, height)
+    rows, columns = cutout.parts.shape
+    x0, y0, x1, y1 = mapped_bounds(paste.matrix, columns, rows)
+    return grow((round(x0), round(y0), round(x1), round(y1)), 1, width, height)

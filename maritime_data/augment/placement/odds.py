@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
@@ -65,12 +64,12 @@ class DonorOdds:
         self, weights: np.ndarray, tries: int, repeats: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
         """Donors to try, in order. As a cluster is placed once, a few tries of it are enough."""
-        donors, seen = self._lottery.draw(weights, 2 * tries, rng), Counter[int]()
+        donors, seen = self._lottery.draw(weights, 2 * tries, rng), dict[int, int]()
         clusters = self.model.donors.table["cluster"][donors].tolist()
         most, ranks = max(2, tries // len(set(clusters))), []
         for cluster in clusters:
-            ranks.append(seen[cluster])
-            seen[cluster] += 1
+            ranks.append(rank := seen.get(cluster, 0))
+            seen[cluster] = rank + 1
         return np.asarray(donors[repeats[donors] | (np.array(ranks) < most)][:tries])
 
     def in_clusters(self, clusters: Iterable[int]) -> np.ndarray:

@@ -13,11 +13,12 @@ from functools import cached_property
 from itertools import groupby
 from operator import attrgetter
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ...dataset import Paste, Perspective
-from ...dataset.seeds import reseed
+from ...dataset.seeds import reseed, seeds_from
 from ...decisions import Corrections
 from ..fitting.model import PasteModel
 from ..settings import PasteOptions
@@ -49,6 +50,16 @@ class _Round(NamedTuple):
     widen: bool
 
 
+@dataclass
+class _Prospects:
+    """What a scene offers each donor, whatever the epoch."""
+
+    kinds: np.ndarray
+    weights: np.ndarray
+    room: Room | None = None
+    """Once its surfaces have been looked over."""
+
+
 @dataclass(frozen=True)
 class Planner:
     model: PasteModel
@@ -68,19 +79,20 @@ class Planner:
         """Up to `count` pastes, and the cut-out of each."""
         if not count:
             return Plan([], {})
-        odds, bank, anywhere = self.odds, self.model.donors, self.options.anywhere
-        kinds = self._strategy_of(scene)
-        if not (weights := odds.in_scene(scene, kinds < len(self._strategies))).any():
+        odds, bank, anywhere, prospects = self.odds, self.model.donors, self.options.anywhere, self._in(scene)
+        kinds, weights = prospects.kinds, prospects.weights
+        if not np.count_nonzero(weights):
             ranged = self.rules.ranged.any() and not scene.perspective.horizon
             return Plan([], {}, Shortfall.NO_RANGE if ranged else Shortfall.NO_SCALE)
         layout = Layout(scene, bank, self.rules, anywhere, count, odds.pasted_clusters(scene))
         room, repeats = Room(weights > 0, ANY_DROP, Shortfall.NARROW), odds.may_repeat(count)
-        for number, seed in enumerate(rng.integers(1 << 62, size=ROUNDS).tolist()):
+        for number, seed in enumerate(seeds_from(rng, ROUNDS)):
             if number == LOOK_AFTER and not anywhere:
-                by_horizon = np.array([*(isinstance(one, ByHorizon) for one in self._strategies), False])
-                room = room_in(scene, self.rules, bank.table, room.donors, by_horizon[kinds])
-            weights = weights * room.donors * (repeats | ~odds.in_clusters(layout.clusters))
-            if not weights.any():
+                room = prospects.room = prospects.room or self._room(scene, room.donors, kinds)
+                weights = weights * room.donors
+            if layout.clusters:
+                weights = weights * (repeats | ~odds.in_clusters(layout.clusters))
+            if not np.count_nonzero(weights):
                 return layout.finish(Shortfall.FEW_DONORS if room.donors.any() else room.cause)
             tries = min(4 * layout.missing + 2 + 4 * number, 64) * (1 + number // 2)
             donors = odds.draw(weights, tries, repeats, reseed(rng, seed))
@@ -92,18 +104,39 @@ class Planner:
         refusals = +layout.refusals
         return layout.finish(refusals.most_common(1)[0][0] if refusals else room.cause)
 
+    def _in(self, scene: Scene) -> _Prospects:
+        """They are kept as long as the scene, unless they are large beside its pixels."""
+        if (prospects := self._prospects.get(scene)) is None:
+            kinds = self._strategy_of(scene)
+            prospects = _Prospects(kinds, self.odds.in_scene(scene, kinds < len(self._strategies)))
+            if prospects.weights.nbytes <= scene.sample.width * scene.sample.height:
+                self._prospects[scene] = prospects
+        return prospects
+
+    @cached_property
+    def _prospects(self) -> WeakKeyDictionary[Scene, _Prospects]:
+        return WeakKeyDictionary()
+
+    def _room(self, scene: Scene, drawn: np.ndarray, kinds: np.ndarray) -> Room:
+        by_horizon = np.array([*(isinstance(one, ByHorizon) for one in self._strategies), False])
+        return room_in(scene, self.rules, self.model.donors.table, drawn, by_horizon[kinds])
+
     def _try(self, layout: Layout, tries: _Round, rng: np.random.Generator) -> None:
         """Offer a round's donors to the layout, until it is full."""
         scene, rules, rows = layout.scene, self.rules, self.model.donors.table.take(tries.donors)
-        seeds, kinds = rng.integers(1 << 62, size=len(rows)).tolist(), tries.kinds.tolist()
+        seeds, kinds = seeds_from(rng, len(rows)), tries.kinds.tolist()
         sizings = [(self._strategies[kind], tries.kinds == kind) for kind in set(kinds)]
         feet = draw_feet(
             scene, rows, sizings, rules, tries.room.drops, rng, anywhere=layout.anywhere, widen=tries.widen
         )
-        blocked = set(feet.attempt.tolist())
+        blocked, donors, clusters = (
+            set(feet.attempt.tolist()),
+            tries.donors.tolist(),
+            rows["cluster"].tolist(),
+        )
         for attempt, some in groupby(weigh(scene, feet, rows, rules), key=attrgetter("attempt")):
             blocked.remove(attempt)
-            donor, fresh = int(tries.donors[attempt]), rows["cluster"][attempt] not in layout.clusters
+            donor, fresh = donors[attempt], clusters[attempt] not in layout.clusters
             if self.odds.allowed[donor] and (fresh or tries.repeats[attempt]):
                 layout.offer(donor, some, self._strategies[kinds[attempt]], reseed(rng, seeds[attempt]))
                 if not layout.missing:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -86,25 +87,27 @@ class Rules:
             np.where(flat & usual[1], MAX_FLAT_SCALE, settings.max_scale),
         )
 
+    @cached_property
+    def films(self) -> bool:
+        """Whether any class is flat."""
+        return bool(self.flat.any())
+
     def scale_limits(self, scene: Scene, donors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least and greatest scale of each donor, as the mean of that in width and that in height."""
         prior, area = donors["prior"], donors["area"] * scene.stretch
         side = np.sqrt(donors["width"] * donors["height"] * scene.stretch)
-        floor = np.maximum(self.settings.min_pixels, self.min_area[prior] * scene.sample.mask.size)
+        pixels, (smallest, largest) = scene.sample.mask.size, self.pixels.take(prior, axis=0).T / side
+        floor = np.maximum(self.settings.min_pixels, self.min_area * pixels).take(prior)
         least = np.maximum(np.sqrt(floor / area), donors["least_scale"])
-        most = np.minimum(
-            np.sqrt(self.max_area[prior] * scene.sample.mask.size / area), self.max_scale[prior]
-        )
-        return np.maximum(least, self.pixels[prior, 0] / side), np.minimum(most, self.pixels[prior, 1] / side)
+        most = np.minimum(np.sqrt((self.max_area * pixels).take(prior) / area), self.max_scale.take(prior))
+        return np.maximum(least, smallest), np.minimum(most, largest)
 
     def affinity_at(self, scene: Scene, prior: np.ndarray, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The weight of the surface at each point, 0 where that class may not stand."""
-        mask = scene.sample.mask
-        height, width = mask.shape
-        rows, columns = (
-            np.minimum(np.maximum(v, 0), end - 1).astype(np.intp) for v, end in ((y, height), (x, width))
-        )
-        beneath = mask[rows, columns]
+        width, height = scene.sample.width, scene.sample.height
+        rows = np.minimum(np.maximum(y, 0), height - 1).astype(np.intp)
+        columns = np.minimum(np.maximum(x, 0), width - 1).astype(np.intp)
+        beneath = scene.class_ids.take(rows * width + columns)
         affinity = self.affinity.take(prior * self.affinity.shape[1] + beneath.astype(np.intp))
         if (water := scene.water) is not None:
             down, across = water.shape

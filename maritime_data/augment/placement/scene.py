@@ -11,11 +11,14 @@ import msgspec
 import numpy as np
 
 from ...dataset import BoolMask, ClassTable, Object, Perspective, Sample
+from ...dataset.boxes import box_areas
 from ...geometry.stance import is_scenery
 from ...rendering import Appearance, Sea
 
 USUAL_FILL = 0.6
 """The share of its box that an object is taken to fill where that was not measured."""
+UPRIGHT_ROLES = (None, "land", "ego")
+"""Of the stuff that can stand in front of a paste."""
 
 
 class Obstacles(NamedTuple):
@@ -23,6 +26,8 @@ class Obstacles(NamedTuple):
 
     items: list[Object]
     boxes: np.ndarray
+    areas: np.ndarray
+    """Of the boxes."""
     fills: np.ndarray
     depths: np.ndarray
     """A paste whose foot is above this row lies behind it."""
@@ -30,7 +35,15 @@ class Obstacles(NamedTuple):
     """Whether nothing may overlap it: it has no mask to cut, or it is an earlier paste."""
 
 
-@dataclass(frozen=True)
+class Stuff(NamedTuple):
+    """Class ids, by the part that they play in hiding a paste."""
+
+    upright: set[int]
+    level: set[int]
+    ego: set[int]
+
+
+@dataclass(frozen=True, eq=False)
 class Scene:
     sample: Sample
     """Until it is decoded, the caller's own, so that what is decoded here serves its later epochs."""
@@ -59,6 +72,33 @@ class Scene:
         return Sea(self.sample, self.classes, self.water, self.perspective)
 
     @cached_property
+    def class_ids(self) -> np.ndarray:
+        """The class mask, row after row."""
+        return self.sample.mask.ravel()
+
+    @cached_property
+    def stuff(self) -> Stuff:
+        classes = self.classes
+        upright = {c.id for c in classes if c.kind == "stuff" and c.role in UPRIGHT_ROLES}
+        level = set(classes.ids_with_role("ground", "water"))
+        # Beside labelled surfaces, background is whatever else stands there. Otherwise it is the water too.
+        (upright if self.water is None else level).update(classes.ids_with_role("background"))
+        return Stuff(upright, level, set(classes.ids_with_role("ego")))
+
+    @cached_property
+    def things(self) -> list[tuple[int, int, int, int, Object]]:
+        """All objects that are not stuff, each after its box."""
+        stuff = {entry.name for entry in self.classes if entry.kind == "stuff"}
+        return [(*item.box, item) for item in self.objects if item.label not in stuff]
+
+    @cached_property
+    def depths(self) -> dict[int, float]:
+        """Those of the obstacles, by id."""
+        return dict(
+            zip([item.id for item in self.obstacles.items], self.obstacles.depths.tolist(), strict=True)
+        )
+
+    @cached_property
     def obstacles(self) -> Obstacles:
         """A sign's distance is unknown, so it is never painted over. A flat thing hides nothing."""
         items, rows = [], list[float]()
@@ -70,7 +110,8 @@ class Scene:
                 items.append(item)
                 rows += (*item.box, fill, depth, item.rle is None or item.pasted)
         table = np.array(rows, np.float32).reshape(-1, 7)
-        return Obstacles(items, table[:, :4], *table[:, 4:].T)
+        boxes, (fills, depths, solid) = np.asfortranarray(table[:, :4]), table[:, 4:].T.copy()
+        return Obstacles(items, boxes, box_areas(boxes), fills, depths, solid > 0)
 
 
 def scaled(perspective: Perspective, across: float, down: float) -> Perspective:

@@ -81,20 +81,20 @@ class ByHorizon:
         per_scale = (donors["unit"] * scene.perspective.camera_height)[:, None]  # pixels of drop
         if draws.widen and rules.slack.any():
             per_scale = per_scale * np.exp(rules.slack[prior, None] * draws.second[:, :1])
-        low, high = np.log(draws.least * per_scale), np.log(draws.most * per_scale)
-        far, near = (rules.drops[prior] * frame).T[..., None]
+        low, largest = np.log(draws.least * per_scale), np.log(draws.most * per_scale)
+        far, near = (rules.drops.take(prior, axis=0) * frame).T[..., None]
         low = np.maximum(low, np.log(np.hypot(np.maximum(far, draws.drops[0]), horizon.sigma)))
-        high = np.minimum(high, np.log(np.hypot(np.minimum(near, draws.drops[1]), horizon.sigma)))
-        free = (rules.ranged | rules.has_pixels)[prior, None] | draws.widen
+        high = np.minimum(largest, np.log(np.hypot(np.minimum(near, draws.drops[1]), horizon.sigma)))
+        free = (rules.ranged | rules.has_pixels | draws.widen).take(prior)[:, None]
         # A shrunken donor is smoother than a real object of its size.
         if rules.settings.own_size:
-            preference = rules.settings.own_size * (1 + rules.afloat[prior, None])
-            floor = np.log(draws.most * per_scale) + np.log(draws.second[:, :1] + 1e-9) / preference
+            preference = (rules.settings.own_size * (1 + rules.afloat)).take(prior)[:, None]
+            floor = largest + np.log(draws.second[:, :1] + 1e-9) / preference
             low = np.where(free | donors["guest"][:, None], low, np.maximum(low, np.minimum(floor, high)))
-        wanted = low + draws.first * (high - low)
-        if not free.all():
-            usual = rules.nearness[prior] + math.log(frame * scene.perspective.camera_height)
-            wanted = np.where(free, wanted, _within(usual, low, high, draws.first))
+        usual = rules.nearness.take(prior, axis=0) + math.log(frame * scene.perspective.camera_height)
+        wanted = _within(usual, low, high, draws.first)
+        if np.count_nonzero(free):
+            wanted = np.where(free, low + draws.first * (high - low), wanted)
         lean = math.hypot(1, horizon.slope)
         y = np.rint(
             horizon.y_at(draws.x) + np.sqrt(np.maximum(np.exp(wanted) ** 2 - horizon.sigma**2, 0)) * lean
@@ -103,9 +103,9 @@ class ByHorizon:
         soft = np.sqrt(drop**2 + horizon.sigma**2)  # a drop is never taken as less than its uncertainty
         scale, angle, seen = soft / per_scale, donors["angle"][:, None], (donors["view"] == GROUND)[:, None]
         possible = (drop >= np.maximum(far, MIN_DROP)) & (drop <= near)
-        possible &= soft * rules.doubt[prior, None] >= horizon.sigma
+        possible &= soft * rules.doubt.take(prior)[:, None] >= horizon.sigma
         possible &= ~seen | (np.abs(drop / frame - angle) <= rules.settings.max_angle)
-        if not (flat := rules.flat[prior, None]).any():
+        if not (rules.films and (flat := rules.flat[prior, None]).any()):
             return Proposal(y, scale, scale, possible)
         # A flat thing's depth on the ground shrinks as the square of the drop.
         squash = np.where(flat & seen, drop / frame / np.maximum(angle, 1e-3), 1)
@@ -253,9 +253,11 @@ def _between(draws: Draws) -> np.ndarray:
 
 def _within(quantiles: np.ndarray, low: np.ndarray, high: np.ndarray, uniform: np.ndarray) -> np.ndarray:
     """Draws from the distribution that each row of quantiles describes, as far as it lies within bounds."""
-    starts, gaps = quantiles[:, :-1], np.maximum(np.diff(quantiles), 1e-9)
-    first, last = (((bound - starts) / gaps).clip(0, 1).sum(axis=1, keepdims=True) for bound in (low, high))
-    position = (first + uniform * (last - first)).clip(0, QUANTILES - 1.000001)
+    starts = quantiles[:, :-1]
+    gaps = np.maximum(quantiles[:, 1:] - starts, 1e-9)
+    below = np.minimum(np.maximum((np.array([low, high]) - starts) / gaps, 0), 1)
+    first, last = np.add.reduce(below, axis=2, keepdims=True)
+    position = np.minimum(np.maximum(first + uniform * (last - first), 0), QUANTILES - 1.000001)
     step = position.astype(np.intp)
     index = step + np.arange(len(step))[:, None] * (QUANTILES - 1)
-    return np.asarray(starts.ravel()[index] + (position - step) * gaps.ravel()[index])
+    return np.asarray(starts.take(index) + (position - step) * gaps.take(index))

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
 from typing import ClassVar, Self
 
 import msgspec
-import numpy as np
 
 from ...dataset import BoolMask, Box, ClassMask, ClassTable, Pixels
 from ...dataset.boxes import window
@@ -25,11 +23,7 @@ class Canvas:
 
     def things(self, box: Box) -> BoolMask:
         """The pixels of a box that show a thing, or are ignore."""
-        return self._solid.take(self.mask[window(box)], mode="clip")
-
-    @cached_property
-    def _solid(self) -> BoolMask:
-        return np.array([*(entry.kind == "thing" for entry in self.classes), True])
+        return self.classes.solid.take(self.mask[window(box)], mode="clip")
 
 
 class Effect(msgspec.Struct, frozen=True):

@@ -37,11 +37,11 @@ class Tone(Effect, frozen=True):
     def draw(self, layer: Layer, canvas: Canvas) -> None:
         if layer.backdrop is None:
             return
-        old = layer.backdrop[0, 0]
-        new = (old + np.array([self.red, self.green, self.blue])).round().clip(0, 255)
-        knee = min(max(int(old.sum()) / 3, 1), 254)
-        curve = np.interp(_LEVELS, (0, knee, 255), (0.5, new.sum() / 3 + 0.5, 255.5)).astype(np.uint8)
-        tints = np.rint(_TINTED * (new - curve[old])).astype(np.int16)[None]
+        old, moves = layer.backdrop[0, 0].tolist(), (self.red, self.green, self.blue)
+        new = [min(max(round(level + move), 0), 255) for level, move in zip(old, moves, strict=True)]
+        knee = min(max(sum(old) / 3, 1), 254)
+        curve = np.interp(_LEVELS, (0, knee, 255), (0.5, sum(new) / 3 + 0.5, 255.5)).astype(np.uint8)
+        tints = np.rint(_TINTED * (np.array(new, float) - curve.take(old))).astype(np.int16)[None]
         gaps = cv2.transform(cv2.absdiff(layer.pixels, cv2.repeat(layer.backdrop, *layer.alpha.shape)), _MEAN)
         layer.pixels = cv2.add(cv2.LUT(layer.pixels, curve), cv2.LUT(gaps, tints), dtype=cv2.CV_8U)
-        layer.backdrop = new.astype(np.uint8)[None, None]
+        layer.backdrop = np.array([[new]], np.uint8)
