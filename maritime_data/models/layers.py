@@ -31,6 +31,19 @@ def relu() -> nn.Module:
     return nn.ReLU(inplace=True)
 
 
+class PairedConv(nn.Conv2d):
+    """A convolution in which each output channel reads two inputs of its own.
+
+    Torch has no fast kernel for such groups, so it runs depthwise and then adds the pairs.
+    """
+
+    def forward(self, x: Tensor) -> Tensor:
+        kernels = self.weight.flatten(0, 1)[:, None]
+        biases = None if self.bias is None else self.bias.repeat_interleave(2) / 2
+        x = F.conv2d(x, kernels, biases, self.stride, self.padding, self.dilation, self.in_channels)
+        return x[:, ::2] + x[:, 1::2]
+
+
 class Conv(nn.Sequential):
     """Bias-free convolution, batch norm and activation (None for none), padded to keep the size."""
 
@@ -50,8 +63,9 @@ class Conv(nn.Sequential):
     ) -> None:
         rows, columns = (kernel, kernel) if isinstance(kernel, int) else kernel
         padding = (rows // 2 * dilation, columns // 2 * dilation)
+        kind = PairedConv if inputs == 2 * outputs == 2 * groups > 2 else nn.Conv2d
         layers: OrderedDict[str, nn.Module] = OrderedDict(
-            conv=nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, groups, bias=False),
+            conv=kind(inputs, outputs, kernel, stride, padding, dilation, groups, bias=False),
             norm=BatchNorm(outputs),
         )
         if act is not None:

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional as F
 
 from .base import Losses, Segmenter, SegmentTargets
 from .layers import Conv, depthwise, enlarge, global_mean, residual_coordinate_attention, segmentation_head
@@ -42,9 +43,7 @@ class STDCModule(nn.Module):
             x = layer(x)
             parts.append(x)
         x = torch.cat(parts, dim=1)
-        if not self.grouped:
-            return x
-        return torch.stack(x.chunk(SHUFFLE_GROUPS, dim=1), dim=2).flatten(1, 2)
+        return F.channel_shuffle(x, SHUFFLE_GROUPS) if self.grouped else x
 
 
 class STDCTrunk(nn.Module):
