@@ -10,7 +10,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
+
+import msgspec
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("MARITIME_DATA_SHARED", ROOT.parent / "shared" / "data"))
@@ -22,6 +24,8 @@ ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "OPENCV_FOR_T
 BYTECODE = {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(ROOT / "out" / "bytecode")}
 """So that no tool compiles its libraries at every start, however they were installed."""
 NO_TELEMETRY = {"ALBUMENTATIONS_NO_TELEMETRY": "1", "NO_ALBUMENTATIONS_UPDATE": "1"}
+
+Result = TypeVar("Result")
 
 
 class Run(NamedTuple):
@@ -76,6 +80,18 @@ def workspace() -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="maritime-benchmark-") as folder:
         os.environ["MARITIME_DATA_CACHE"] = f"{folder}/cache"
         yield Path(folder)
+
+
+def read_results(path: Path, kind: type[Result]) -> list[Result]:
+    """The finished runs of a queue, which are a line each."""
+    return msgspec.json.Decoder(kind).decode_lines(path.read_bytes()) if path.exists() else []
+
+
+def append_result(path: Path, result: msgspec.Struct) -> None:
+    line = msgspec.json.encode(result) + b"\n"
+    with path.open("ab") as file:
+        file.write(line)
+    print(line.decode(), end="", flush=True)
 
 
 def print_table(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

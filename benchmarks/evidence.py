@@ -18,9 +18,8 @@ from maritime_data.curate import SplitOptions
 from maritime_data.jobs import cache_folder
 from maritime_data.scoring.findings import describe
 from maritime_data.scoring.scores import PASTED
-from maritime_data.training import Report, check_pair, preset, train
+from maritime_data.training import Report, check_pair, preset
 from maritime_data.training.checking import check_settings
-from maritime_data.training.hardware import one_thread
 
 from .common import DATA, print_table, run_ours
 
@@ -32,15 +31,6 @@ LOW_DATA = preset("segment", steps=600, batch=6, size=(160, 160), options={"fixe
 
 BUILDS = {"a-idd": "idd-lite", "field": "offroad"}
 BUILT_STEPS = 500
-
-PAIRS = {
-    "camvid": ("mff-stdc", "stdc1"),
-    "mastr": ("sdfb", "deeplabv3plus"),
-    "oil": ("ghost-dabisenetv2", "bisenetv2"),
-}
-FROM_SCRATCH = preset("segment", pretrained=False, steps=1000, batch=4, size=(128, 128), longest=256)
-WHOLE_FRAMES = FROM_SCRATCH.replace(batch=8, size=(128, 96), longest=128, crops=1, rate=1e-3)
-"""For oil, which a crop seldom tells from water."""
 
 
 def folder(name: str) -> Path:
@@ -93,23 +83,7 @@ def built() -> None:
         print_report(check_pair(plain, augmented, settings=settings, **CHECKING), [PASTED, "mIoU"])
 
 
-def networks() -> None:
-    """Each paper's network and its baseline from random weights, with the same crops and steps."""
-    rows = []
-    for name, models in PAIRS.items():
-        dataset = converted(name) if name == "camvid" else split_by_scene(name)
-        for model in models:
-            settings = (WHOLE_FRAMES if name == "oil" else FROM_SCRATCH).replace(model=model)
-            test = dataset.select("test")
-            with one_thread():
-                result = train(dataset, folder(model), settings, validation=test, device="cpu").evaluation
-            assert result is not None
-            cost, scores = result.cost, [result.figures[figure] for figure in ("mIoU", "MPA", "PA")]
-            rows.append([name, model, *scores, cost.parameters / 1e6, cost.gmacs, cost.latency_ms])
-    print_table(["Data", "Network", "mIoU", "MPA", "PA", "Parameters (M)", "GMACs", "Latency (ms)"], rows)
-
-
-PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (built, networks)}
+PARTS: dict[str, Callable[[], None]] = {part.__name__: part for part in (built,)}
 
 
 def main(argv: list[str]) -> None:

@@ -39,12 +39,13 @@ PRUNING: dict[str, object] = {"steps": 1000, "rate": 2e-3}
 RUNS = ("mark-yolo", "mark-yolo-pruned", "yolov3-tiny")
 
 
-def render() -> None:
+def rendered() -> md.Dataset:
     """The dataset, with the recipe's defaults."""
     for name in BACKGROUNDS:
         copy = folder("backgrounds") / Path(name).parts[0]
         shutil.copytree(DATA / name, copy, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    print(build_landing_marks(folder("backgrounds"), folder("marks"), runner=ONE_CORE).counts)
+    build_landing_marks(folder("backgrounds"), folder("marks"), runner=ONE_CORE)
+    return md.open_dataset(folder("marks"))
 
 
 def _fit(name: str, run: Callable[[md.Dataset, md.Dataset], Trained]) -> None:
@@ -111,7 +112,7 @@ def scores() -> None:
     print("", *paths.values(), sep="\n")
 
 
-PARTS = {part.__name__: part for part in (render, detector, baseline, pruned, scores)}
+PARTS = {part.__name__: part for part in (rendered, detector, baseline, pruned, scores)}
 
 
 def main(argv: list[str]) -> None:

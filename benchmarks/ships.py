@@ -39,7 +39,7 @@ FIGURES = ("mAP@0.5", "AP", "AP@0.75", "AP small", "AP medium", "AP large")
 MODELS = ("ship-yolox", "yolox-s")
 TIMED_ROUNDS = 30
 
-SETTINGS = preset("ship-yolox-cpu")
+SETTINGS = preset("ship-yolox-cpu", pretrained=False)
 SMALLEST = SETTINGS.replace(steps=3000, options={"width": 0.125}, size=(128, 96), zoom=1, batch=8, rate=5e-3)
 BY_DAY: dict[str, dict[str, Any]] = {
     "width 0.125": {},

@@ -57,7 +57,7 @@ network_options = _options(
         metavar="NAME=VALUE",
         help="An option of the network, such as width=0.25.",
     ),
-    click.option("--pretrained/--no-pretrained", default=None, help="Start from ImageNet weights."),
+    click.option("--pretrained/--no-pretrained", default=None, help="Start from ImageNet's features."),
 )
 run_options = _options(
     click.option("--steps", type=click.IntRange(1), help="Optimiser steps in a run."),

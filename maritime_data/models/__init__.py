@@ -19,8 +19,10 @@ from .base import (  # noqa: E402
     SegmentTargets,
 )
 from .checkpoint import Checkpoint, load_checkpoint, save_checkpoint  # noqa: E402
+from .distillation import distil  # noqa: E402
 from .losses import IGNORE  # noqa: E402
 from .measure import count_macs, count_parameters, measure_latency, weight_bytes  # noqa: E402
+from .norms import fold_norms  # noqa: E402
 from .registry import create_model, list_models, model_options  # noqa: E402
 
 __all__ = [
@@ -37,6 +39,8 @@ __all__ = [
     "count_macs",
     "count_parameters",
     "create_model",
+    "distil",
+    "fold_norms",
     "list_models",
     "load_checkpoint",
     "measure_latency",

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchvision.models.mobilenetv2 import InvertedResidual
 
-from ..dataset import UsageError
 from .attention import CompactChannelAttention, CompactPositionAttention
 from .base import Segmenter
 from .layers import BatchNorm, Conv, allow_single_images, global_mean, relu
@@ -144,11 +143,6 @@ class DeepLab(Segmenter):
         strip_fusion: bool = True,
     ) -> None:
         super().__init__(num_classes)
-        if slim and pretrained:
-            raise UsageError(
-                "the slim MobileNetV2 has no pretrained weights: train it from scratch, "
-                "or set the option slim=False for the standard MobileNetV2, which has"
-            )
         if slim:
             self.backbone, shallow_width = SlimMobileNet(), SLIM_SHALLOW[-1][1]
         else:

@@ -44,13 +44,21 @@ def model_options(name: str) -> dict[str, Any]:
     return {key: option.default for key, option in _keywords(name).items() if key != "pretrained"}
 
 
+def is_distilled(name: str, options: dict[str, Any]) -> bool:
+    """Whether this is a built-in network with no published weights, which `distil` must start instead."""
+    if name not in NETWORKS:
+        return False
+    return "pretrained" not in _keywords(name) or _checked_options(name, options).get("slim", False)
+
+
 def create_model(name: str, num_classes: int, pretrained: bool = False, **options: Any) -> Network:
     """Build a network, in training mode.
 
     Args:
         name: One of `list_models()`, "smp:ARCHITECTURE/ENCODER" or "package.module:factory".
         num_classes: A segmenter's count includes the background; a detector's does not.
-        pretrained: Download ImageNet weights for the backbone. It is an error where none exist.
+        pretrained: Download ImageNet weights for the backbone. It is an error where none exist: see
+            `distil` for those.
         options: Those of `model_options(name)`, or the keywords of a user's factory.
 
     Raises:
@@ -67,9 +75,10 @@ def create_model(name: str, num_classes: int, pretrained: bool = False, **option
         build = partial(smp_network, name, num_classes, pretrained)
     else:
         options = _checked_options(name, options)
-        if pretrained and "pretrained" not in _keywords(name):
+        if pretrained and is_distilled(name, options):
             raise UsageError(
-                f"{name} has no pretrained weights: train it from scratch or from a checkpoint of your own"
+                f"{name} has no pretrained weights for this backbone: create it without, and call "
+                "maritime_data.models.distil(model, images), as `train` does"
             )
         build = partial(
             NETWORKS[name][0], num_classes, **options, **({"pretrained": True} if pretrained else {})

@@ -35,6 +35,7 @@ from .inference import Predictor
 from .order import Order
 from .settings import NEGATIVES, OVERSAMPLE, Settings
 from .trainer import Trainer, fit_anchors
+from .warm_start import warm_start
 
 
 @dataclass(frozen=True)
@@ -158,6 +159,7 @@ class Run:
             transform=self.transform,
         )
         fit_anchors(model, data)
+        warm_start(model, data, settings)
         order = Order(
             data, settings, self.labels or None, mine_distractors(data) if settings.negatives else ()
         )

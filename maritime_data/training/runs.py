@@ -34,6 +34,7 @@ from .order import Order
 from .plots import draw_curves
 from .settings import NEGATIVES, Settings, preset
 from .trainer import History, Trainer, fit_anchors, new_network
+from .warm_start import warm_start
 
 CHECKPOINT = "model.safetensors"
 MAX_WORKERS = 8
@@ -260,4 +261,5 @@ def train(
         model = earlier.model if earlier else new_network(settings, len(run.data.classes))
         if not earlier:
             fit_anchors(model, run.data)
+            warm_start(model, run.data, settings)
         return run.finish(model, settings, run.fit(model, settings, "training"))

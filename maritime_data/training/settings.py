@@ -11,6 +11,7 @@ import msgspec
 from msgspec import Meta
 
 from ..dataset import UsageError
+from ..models.registry import NETWORKS
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e9)]
@@ -67,6 +68,7 @@ class Settings(Views, frozen=True, kw_only=True, forbid_unknown_fields=True):
     model: str = "small"
     options: dict[str, Any] = msgspec.field(default_factory=dict)
     pretrained: bool = False
+    """Start from ImageNet weights or, for a built-in network that has none, from ResNet-18's features."""
     seed: int = 0
 
     steps: Count | None = None
@@ -131,14 +133,17 @@ def preset_names() -> list[str]:
 
 
 def preset(name: str, **changes: Any) -> Settings:
-    """The settings of a preset, with changes. Another `model` drops the preset's options and pretraining."""
+    """The settings of a preset, with changes.
+
+    Another `model` drops the preset's options, and is pretrained if it is built in.
+    """
     if name not in _presets():
         raise UsageError(f"There is no preset {name!r}. Choose among: {', '.join(_presets())}.")
     row = dict(_presets()[name])
     base = preset(row.pop("like")) if "like" in row else Settings()
     settings = base.replace(**row)
     if changes.get("model", settings.model) != settings.model:
-        settings = settings.replace(options={}, pretrained=False)
+        settings = settings.replace(options={}, pretrained=changes["model"] in NETWORKS)
     if not changes.get("pretrained", True):
         settings = settings.from_scratch()
     return settings.replace(**changes | {"options": settings.options | changes.get("options", {})})

@@ -20,7 +20,9 @@ from ..dataset import DataError, UsageError
 from ..dataset.seeds import generator
 from ..jobs import Progress, replacing
 from ..models import Network, create_model
+from ..models.distillation import teacher
 from ..models.prune import sparsity_penalty
+from ..models.registry import is_distilled
 from .data import Batch, Draw, TrainingSet, collate
 from .hardware import Hardware, with_shared_norms
 from .order import Order
@@ -82,7 +84,10 @@ def new_network(settings: Settings, classes: int) -> Network:
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(_seed(settings.seed, "weights"))
         try:
-            return create_model(settings.model, classes, settings.pretrained, **settings.options)
+            if distilled := settings.pretrained and is_distilled(settings.model, settings.options):
+                teacher()  # for `warm_start`, which may run in a worker
+            published = settings.pretrained and not distilled
+            return create_model(settings.model, classes, published, **settings.options)
         except Exception as error:  # each hub client fails in its own way
             if not settings.pretrained or isinstance(error, UsageError):
                 raise

@@ -117,7 +117,7 @@ def test_options_may_be_text_from_a_command_line():
         ("mff-stdc", {"ham": "perhaps"}, "Expected `bool`"),
         ("yolox-s", {"width": 0}, "> 0"),
         ("mff-stdc", {"pretrained": True}, "no pretrained weights"),
-        ("sdfb", {"pretrained": True}, "slim=False"),
+        ("sdfb", {"pretrained": True}, r"distil\(model, images\)"),
         ("smp:Unet", {}, "smp:ARCHITECTURE/ENCODER"),
         ("smp:Unet/tu-local-dir:weights", {}, "smp:ARCHITECTURE/ENCODER"),
         ("smp:Nonesuch/resnet18", {}, "Available options"),

@@ -9,7 +9,10 @@ from maritime_data import DataError, Runner, UsageError
 from maritime_data.augment import PasteSettings
 from maritime_data.decisions import Corrections, write_corrections
 from maritime_data.training import Arm, TrainingSet, check, check_pair, preset, train
+from maritime_data.training.hardware import Hardware
 from maritime_data.training.held_out import make_folds
+from maritime_data.training.trainer import new_network
+from maritime_data.training.trials import Trial
 
 ALONE = Runner(1)
 
@@ -168,3 +171,16 @@ def test_decisions_of_a_review_apply_and_are_counted(harbour, paste, rebuilt, ti
     assert not any(sample.pastes for sample in TrainingSet(built).dataset)
     counts = train(built, tmp_path / "run", tiny.replace(steps=1)).counts
     assert counts["pastes removed, their donor being banned"] >= len(banned) > 0
+
+
+def test_arms_are_warmed_alike_and_on_their_own_folds_images_alone(harbour, tiny, monkeypatch):
+    seen, stored = [], TrainingSet.stored
+    monkeypatch.setattr(TrainingSet, "stored", lambda data, k: seen.append(stored(data, k)) or seen[-1])
+    settings = tiny.replace(model="yolox-s", options={"width": 0.03125}, pretrained=True, steps=1)
+    ids, arms = list(harbour.select("train").positions), {"none": Arm(), "ours": Arm({"paste": ["ship"]})}
+    fold = harbour.subset(ids[:6]), harbour.subset(ids[6:])
+    trial = Trial.plan([fold], arms, settings, [0], None, Hardware.choose("cpu", "fp32"), ALONE)
+    initial = new_network(settings, len(trial.runs["none", 0, 0].classes))
+    first, second = (run.trainer(initial).model.backbone.stem[1].conv.weight for run in trial.runs.values())
+    assert first.equal(second) and not first.equal(initial.backbone.stem[1].conv.weight)
+    assert seen and {sample.id for sample in seen} <= set(ids[:6])
