@@ -3,7 +3,7 @@
 from .boxes import Boxes
 from .comparing import compare
 from .counting import Segmentation, count_image
-from .curves import FOUND, OBJECT_AP
+from .curves import FOUND, OBJECT_AP, PIXEL_AP
 from .findings import Findings
 from .intervals import Difference
 from .scores import Scores
@@ -11,6 +11,7 @@ from .scores import Scores
 __all__ = [
     "FOUND",
     "OBJECT_AP",
+    "PIXEL_AP",
     "Boxes",
     "Difference",
     "Findings",

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..dataset import ClassMask, ClassTable, Dataset, Sample, without_machine_masks
 from .boxes import Boxes, Frame
+from .curves import count_pixels
 from .masks import Counts, count_mask
 from .sightings import Sightings, sight_boxes, sight_chances
 from .truth import countable, has_drawn_masks, objects_of, renumbering, unlabelled_outputs
@@ -26,7 +27,8 @@ class Segmentation(NamedTuple):
 class Counted(NamedTuple):
     counts: Counts
     """`maybe` and `unchecked` by class: whether it is unlabelled here, and the boxes or share of pixels
-    that the model then gave it. For a segmenter, those of `count_mask` too."""
+    that the model then gave it. For a segmenter, those of `count_mask` too, and `count_pixels`
+    of each flat class as `chances`."""
     sightings: Sightings
     frame: Frame | None
     """For a detector."""
@@ -59,5 +61,10 @@ def count_image(
     chances = {label: chance for label, chance in answer.chances.items() if not maybe[label]}
     objects = objects_of(sample, dataset.classes, [classes[label].name for label in chances])
     counts = {name: values * drawn for name, values in count_mask(truth, predicted, classes).items()}
+    if flat := [entry.id for entry in classes if entry.kind == "flat"]:
+        known = {label: (truth >= 0) & (drawn and label in chances) for label in flat}
+        counts["chances"] = np.array(
+            [count_pixels(truth[k] == label, chances.get(label, truth)[k]) for label, k in known.items()]
+        )
     counts |= {"maybe": maybe, "unchecked": unchecked / truth.size, "set aside": unchecked * drawn}
     return Counted(counts, sight_chances(objects, truth, chances, classes), None)

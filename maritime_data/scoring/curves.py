@@ -8,6 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 OBJECT_AP, FOUND = "object AP", "found at 0.1 to 1 false alarms"
+PIXEL_AP = "pixel AP"
+"""It takes the place of both for a flat class, whose objects are as many as the labeller drew outlines."""
+PIXEL_LEVELS = 1 / (1 + np.exp(np.linspace(8, -8, 127)))
+"""The chances between which pixels are counted, rising."""
 BUDGETS = np.geomspace(0.1, 1, 9)
 """False alarms a frame, over which `FOUND` is the mean."""
 MOST_LEVELS = 1000
@@ -73,6 +77,20 @@ def _tally(weights: np.ndarray, sightings: np.ndarray, places: np.ndarray, count
 
     table = csr_array((np.ones(len(places)), (places, sightings["image"])), (count, weights.shape[1]))
     return (table @ weights.T).T
+
+
+def count_pixels(true: np.ndarray, chances: np.ndarray) -> np.ndarray:
+    """(2, levels): how many false and true pixels have each chance, from the highest down."""
+    count = len(PIXEL_LEVELS) + 1
+    places = np.digitize(chances, PIXEL_LEVELS) + count * true
+    return np.bincount(places, minlength=2 * count).reshape(2, count)[:, ::-1]
+
+
+def pixel_precision(counts: np.ndarray) -> np.ndarray:
+    """The average precision of each (2, levels) sum of `count_pixels`."""
+    false, hits = counts[:, 0], counts[:, 1]
+    total = hits.sum(axis=1)
+    return Curve(PIXEL_LEVELS, hits, false.cumsum(axis=1) - false, false, total, total).average_precision()
 
 
 def size_of(sightings: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ import numpy as np
 
 from ..dataset import Dataset, Record
 from ..jobs import Runner
-from .curves import FOUND, OBJECT_AP, parts_of
+from .curves import FOUND, OBJECT_AP, PIXEL_AP, parts_of
 from .horizons import horizon_row
 from .intervals import Difference, over_folds, paired_difference, resampled_weights, scenes_of
 from .scores import HEADLINES, PASTED, Figures, Scores, unchecked_notes
@@ -100,6 +100,7 @@ Runs = Mapping[str, Sequence[Sequence[Scores]]]
 def main_figures(figures: Collection[str], aimed: bool) -> list[str]:
     """The figure that decides, then those that can veto it. With no classes aimed at, the headline leads."""
     objects = (OBJECT_AP, FOUND) if OBJECT_AP in figures else (PASTED,)
+    objects = (PIXEL_AP, PASTED) if PIXEL_AP in figures else objects
     names = (*objects, *HEADLINES) if aimed else (*HEADLINES, *objects)
     return [name for name in names if name in figures]
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..dataset import ClassTable
 from .boxes import COCO_FIGURES, average_precisions, match_boxes
 from .counting import Counted
-from .curves import object_figures
+from .curves import PIXEL_AP, object_figures, pixel_precision
 from .masks import OBSTACLE_KINDS
 from .sightings import as_table
 from .truth import countable
@@ -110,6 +110,10 @@ class Scores:
                 overall |= dict(zip(COCO_FIGURES, 100 * self.counts["coco"][:, None], strict=True))
         if pasted:
             overall[PASTED] = _mean(by_class[:, [entry.id for entry in self.classes if entry.name in pasted]])
+        flat = [entry.name for entry in self.classes if entry.kind == "flat"]
+        if "chances" in self.counts and set(aimed := pasted or countable(self.classes)) <= set(flat):
+            sums = (np.tensordot(rows, self.counts["chances"][:, flat.index(name)], 1) for name in aimed)
+            overall[PIXEL_AP] = _mean(np.transpose([pixel_precision(counts) for counts in sums]))
         nothing = self.counts["truths"][:0], self.counts["false"][:0], np.ones(self.images)
         found = defaultdict(list)
         for truths, false, judged in [*self.of_classes(pasted)] or [nothing]:
@@ -128,7 +132,7 @@ class Scores:
         sums = {
             name: np.tensordot(weights, counts, 1)
             for name, counts in self.counts.items()
-            if name not in ("truths", "false")
+            if name not in ("truths", "false", "chances")
         }
         hits, _, missed = np.moveaxis(sums["pixels"], -1, 0)
         by_class = _iou(sums["pixels"])

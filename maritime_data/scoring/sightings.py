@@ -5,13 +5,13 @@ Boxes and masks both come down to these two lists, from which the figures that n
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from ..dataset import BoolMask, Box, ClassTable, Object
+from ..dataset import Box, ClassTable, Object
 from ..dataset.boxes import box_areas, box_ious, grow, shared_areas, window
 from .boxes import Boxes
 from .masks import SMALL, TOUCH, grown, is_seascape, margin
@@ -72,15 +72,15 @@ def sight_chances(
     """
     result, reach = Sightings([], []), margin(truth)
     water = np.isin(truth, classes.ids_with_role("water")) if is_seascape(classes) else None
-    shore = None if water is None else grown(water, TOUCH)
     for label, chance in chances.items():
         own = [item for item in objects if item.label == classes[label].name]
         smooth = cv2.medianBlur(np.ascontiguousarray(chance, np.float32), SMOOTHING)
         taken = (truth < 0) | (truth == label) if water is None else ~water
         for item in own:
-            box = window(item.box)
-            taken[box] |= True if item.mask is None else item.mask
-            if not is_excused(item) and _is_single(item, classes, truth.shape, shore):
+            taken[window(item.box)] |= True if item.mask is None else item.mask
+        for item in single_objects(own, truth, classes):
+            if not is_excused(item):
+                box = window(item.box)
                 score = smooth[box].max() if item.mask is None else np.median(chance[box][item.mask])
                 result.truths.append((label, float(score) * bool(score >= LEAST_SCORE), item.box))
         smooth[grown(taken, reach)] = 0
@@ -88,15 +88,21 @@ def sight_chances(
     return result
 
 
-def _is_single(item: Object, classes: ClassTable, shape: tuple[int, ...], shore: BoolMask | None) -> bool:
+def single_objects(objects: Iterable[Object], mask: np.ndarray, classes: ClassTable) -> list[Object]:
     """A large region of a thing class is land or a crowd. At sea, masts' scraps and the own bow go too."""
-    if item.origin != "component" or classes[item.label].kind == "flat":
-        return True
-    if item.area >= SMALL * shape[0] * shape[1]:
-        return False
-    return shore is None or (
-        item.box[3] < shape[0] - TOUCH and bool(shore[window(item.box)][item.mask].any())
-    )
+    height, width = mask.shape
+    water = classes.ids_with_role("water") if is_seascape(classes) else None
+
+    def is_single(item: Object) -> bool:
+        if item.origin != "component" or classes[item.label].kind == "flat":
+            return True
+        if item.area >= SMALL * mask.size or water is None:
+            return item.area < SMALL * mask.size
+        around = grow(item.box, TOUCH, width, height)
+        shore = grown(np.isin(mask[window(around)], water), TOUCH)[window(item.box, around)]
+        return item.box[3] < height - TOUCH and bool(shore[item.mask].any())
+
+    return list(filter(is_single, objects))
 
 
 def _peaks(chance: np.ndarray) -> Iterator[tuple[float, Box]]:

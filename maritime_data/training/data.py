@@ -19,7 +19,7 @@ from ..decisions import open_reviewed
 from ..models import IGNORE, MEAN, STD
 from ..models.base import Task
 from ..rendering import PastedFrame
-from ..scoring.masks import SMALL
+from ..scoring.sightings import single_objects
 from ..scoring.truth import countable, is_excused, objects_of, renumbering
 from .crops import jitter_colours, random_crop
 from .labels import allowances, open_classes, output_classes, training_part, usable
@@ -76,13 +76,10 @@ def to_input(image: Pixels) -> Tensor:
 
 
 def real_objects(sample: Sample, classes: ClassTable) -> list[Object]:
-    """What a crop may be laid over: objects that were not pasted. A large region is no single thing."""
-
-    def is_single(item: Object) -> bool:
-        small = item.area < SMALL * sample.width * sample.height
-        return small or item.origin != "component" or classes[item.label].kind == "flat"
-
-    return [o for o in objects_of(sample, classes, countable(classes)) if not o.pasted and is_single(o)]
+    """What a crop may be laid over: objects that were not pasted, and that scoring would count."""
+    real = [item for item in objects_of(sample, classes, countable(classes)) if not item.pasted]
+    regions = any(item.origin == "component" for item in real)
+    return single_objects(real, sample.mask, classes) if regions else real
 
 
 def _as_drawn(item: Object) -> Object:

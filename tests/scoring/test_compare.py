@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from maritime_data_cli.main import main
 
 import maritime_data as md
-from maritime_data.scoring import FOUND, OBJECT_AP, compare
+from maritime_data.scoring import FOUND, OBJECT_AP, PIXEL_AP, compare
 
 ALONE = md.Runner(1)
 WIDTH, HEIGHT, NAMES = 128, 64, ["ship", "<b>buoy"]
@@ -162,4 +162,4 @@ def test_a_two_class_mask_may_hold_ids_or_white_or_confidences(tmp_path, oil, un
     mask[40:60, 100:120] = unsure
     cv2.imwrite(str(tmp_path / "masks/slick.png"), mask)
     found = figures(dataset, tmp_path / "masks")
-    assert found["mIoU"] == found[OBJECT_AP] == [100]
+    assert found["mIoU"] == found[OBJECT_AP] == found[PIXEL_AP] == [100]

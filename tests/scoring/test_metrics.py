@@ -5,6 +5,7 @@ from maritime_data.dataset import ClassTable, Object, Sample
 from maritime_data.scoring import FOUND, OBJECT_AP, Boxes, Difference, Scores
 from maritime_data.scoring.boxes import Frame
 from maritime_data.scoring.counting import Counted
+from maritime_data.scoring.curves import count_pixels, pixel_precision
 from maritime_data.scoring.findings import verdict_of
 from maritime_data.scoring.intervals import paired_difference, resampled_weights
 from maritime_data.scoring.masks import count_mask
@@ -232,3 +233,15 @@ def test_verdicts(gaps, verdict):
     names = OBJECT_AP, FOUND, "mIoU"
     figures = {name: Difference(gap, gap - 1, gap + 1, []) for name, gap in zip(names, gaps, strict=True)}
     assert verdict_of(figures) == verdict
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pixel_ap_matches_torchmetrics(seed):
+    torch = pytest.importorskip("torch")
+    from torchmetrics.functional.classification import binary_average_precision
+
+    rng = np.random.default_rng(seed)
+    true = rng.random(5000) < 0.2
+    chances = 1 / (1 + np.exp(-rng.normal(2 * true - 1, 1.5)))
+    expected = 100 * binary_average_precision(torch.tensor(chances), torch.tensor(true)).item()
+    assert pixel_precision(count_pixels(true, chances)[None])[0] == pytest.approx(expected, abs=1.5)
