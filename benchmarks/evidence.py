@@ -27,7 +27,6 @@ ONE_CORE = md.Runner(1)
 CHECKING: dict[str, Any] = {"runner": ONE_CORE, "device": "cpu", "notice": partial(print, file=sys.stderr)}
 
 PEOPLE = ["pedestrian", "bicyclist"]
-LOW_DATA = preset("segment", steps=600, batch=6, size=(160, 160), options={"fixed_stem": True})
 
 BUILDS = {"a-idd": "idd-lite", "field": "offroad"}
 BUILT_STEPS = 500

@@ -18,14 +18,14 @@ import msgspec
 import numpy as np
 from scipy import stats
 
-from maritime_data.scoring import FOUND, OBJECT_AP
+from maritime_data.scoring import FOUND, OBJECT_AP, PIXEL_AP
 from maritime_data.scoring.scores import HEADLINES, PASTED
 
 from .common import ROOT, print_table
 
 RESULTS = ROOT / "benchmarks" / "results" / "runs.jsonl"
 RIVAL = "oversample"
-KEPT = (OBJECT_AP, FOUND, PASTED, *HEADLINES)
+KEPT = (PIXEL_AP, OBJECT_AP, FOUND, PASTED, *HEADLINES)
 
 
 class Result(msgspec.Struct):
@@ -67,7 +67,7 @@ def train(study_name: str, arm: str, fold: int, seed: int, commit: str) -> Resul
     from .studies import STUDIES
 
     study = STUDIES[study_name]
-    pair, hardware = study.folds(study.arm(arm).paste is not None)[fold], Hardware.choose(None, "fp32")
+    pair, hardware = study.folds(study.arm(arm).paste is not None, seed)[fold], Hardware.choose(None, "fp32")
     trial = Trial.plan(
         [pair], {arm: study.arm(arm)}, study.settings, [seed], study.labels, hardware, ONE_CORE
     )

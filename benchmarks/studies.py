@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
 import maritime_data as md
 from maritime_data.curate import MaskOptions
+from maritime_data.jobs.results import ResultCache
 from maritime_data.training import Arm, Settings, preset
 from maritime_data.training.arms import all_arms
 from maritime_data.training.held_out import make_folds
 
-from .evidence import LOW_DATA, ONE_CORE, PEOPLE, converted, every, folder, split_by_scene
+from .evidence import ONE_CORE, PEOPLE, converted, every, folder, split_by_scene
 
 Pair = tuple[md.Dataset, md.Dataset]
 """Views to train on and to score on."""
@@ -24,6 +25,8 @@ GLITTER_DAY, BURST, CAMERA = "2019-09-05", 3, slice(8)
 LEAST_EMPTY = 5
 FEW = 9
 """A study with few labels trains on one frame in this many."""
+DRAW_STEP = 4
+"""Frames between one seed's first and the next's, which is more than a burst."""
 
 
 @dataclass(frozen=True)
@@ -39,9 +42,15 @@ class Study:
     def arm(self, name: str) -> Arm:
         return all_arms(paste=self.labels)[name]
 
-    def folds(self, pasting: bool) -> list[Pair]:
-        pairs = _dealt(self.deal, self.source())
-        folds = [(every(self.sparse, training), scoring) for training, scoring in pairs]
+    def folds(self, pasting: bool, seed: int = 0) -> list[Pair]:
+        """Where labels are few, each seed draws other frames."""
+        folds = [
+            (
+                training.subset(list(training.positions)[DRAW_STEP * seed % self.sparse :: self.sparse]),
+                scoring,
+            )
+            for training, scoring in _dealt(self.deal, self.source())
+        ]
         if pasting and self.boxes:
             masked = _masked(self.source(), *self.labels)
             return [(masked.subset(training.positions), scoring) for training, scoring in folds]
@@ -50,7 +59,11 @@ class Study:
 
 @cache
 def _dealt(deal: Callable[[md.Dataset], list[Pair]], dataset: md.Dataset) -> list[Pair]:
-    return deal(dataset)
+    """Remembered, as finding scenes takes as long as a run."""
+    kept = ResultCache("study-folds", deal.__name__, list[tuple[list[str], list[str]]])
+    if (ids := kept.get(key := dataset.fingerprint())) is None:
+        kept.put(key, ids := [(list(one.positions), list(other.positions)) for one, other in deal(dataset)])
+    return [(dataset.subset(training), dataset.subset(scoring)) for training, scoring in ids]
 
 
 @cache
@@ -75,7 +88,7 @@ def by_day(dataset: md.Dataset) -> list[Pair]:
 def by_camera(dataset: md.Dataset) -> list[Pair]:
     """Two of the six cameras at a time."""
     cameras = sorted({id[CAMERA] for id in dataset.positions})
-    return _held_out(dataset, [lambda id, k=k: id[CAMERA] in cameras[k::3] for k in range(3)], 2)
+    return _held_out(dataset, [lambda id, k=k: id[CAMERA] in cameras[k::3] for k in range(3)], 3)
 
 
 def by_new_camera(dataset: md.Dataset) -> list[Pair]:
@@ -92,17 +105,15 @@ def by_scene(dataset: md.Dataset) -> list[Pair]:
     return make_folds(dataset.select("train"), None, 3, ONE_CORE)
 
 
-def on_val(dataset: md.Dataset) -> list[Pair]:
-    return [(dataset.select("train"), dataset.select("val"))]
-
-
-def on_test(dataset: md.Dataset) -> list[Pair]:
-    return [(dataset.select("train"), dataset.select("test"))]
+def on_rest(dataset: md.Dataset) -> list[Pair]:
+    """Val and test together."""
+    training = dataset.select("train")
+    return [(training, dataset.subset(dataset.positions.keys() - training.positions.keys()))]
 
 
 def by_quarter(dataset: md.Dataset) -> list[Pair]:
-    """Each fourth of the train frames, scored on every second test frame."""
-    ids, scoring = list(dataset.select("train").positions), every(2, dataset.select("test"))
+    """Each fourth of the train frames, scored on every third test frame."""
+    ids, scoring = list(dataset.select("train").positions), every(3, dataset.select("test"))
     return [(dataset.subset(ids[first::4]), scoring) for first in range(4)]
 
 
@@ -114,21 +125,28 @@ BOATS, SHORE, CAMVID = (_once(converted, name) for name in ("boats", "shore", "c
 MASTR, OIL = (_once(split_by_scene, name) for name in ("mastr", "oil"))
 WHOLE_SLICKS = SEGMENT.replace(longest=192)
 
-STUDIES = {
-    # Inner folds of train, on which defaults may be chosen.
-    "boats-few": Study(BOATS, by_day, DETECT, ["vessel"], FEW, boxes=True),
-    "mastr": Study(MASTR, by_scene, SEGMENT, ["obstacles"]),
+INNER = {
     "boats": Study(BOATS, by_day, DETECT, ["vessel"], boxes=True),
-    "mastr-few": Study(MASTR, by_scene, SEGMENT, ["obstacles"], FEW),
-    "shore": Study(SHORE, by_camera, DETECT, ["sea"], boxes=True),
-    "shore-few": Study(SHORE, by_camera, DETECT, ["sea"], FEW, boxes=True),
+    "mastr": Study(MASTR, by_scene, SEGMENT, ["obstacles"]),
     "oil": Study(OIL, by_scene, WHOLE_SLICKS, ["oil"]),
-    "oil-few": Study(OIL, by_scene, WHOLE_SLICKS, ["oil"], FEW),
+}
+"""Folds of train, on which defaults may be chosen."""
+HELD_OUT = {
+    "boats": replace(INNER["boats"], deal=on_rest),
+    "mastr": replace(INNER["mastr"], deal=on_rest),
+    "oil": replace(INNER["oil"], deal=on_rest),
+    "shore": Study(SHORE, by_camera, DETECT, ["sea"], boxes=True),
+}
+"""To be scored once the defaults are settled."""
+
+STUDIES = {
+    f"{name}{few}{inner}": replace(study, sparse=sparse)
+    for inner, studies in (("", HELD_OUT), ("-inner", INNER))
+    for name, study in studies.items()
+    for few, sparse in (("", 1), ("-few", FEW))
+}
+STUDIES |= {
     "new-camera": Study(SHORE, by_new_camera, DETECT, ["sea"], boxes=True),
-    "boats-few-long": Study(BOATS, by_day, DETECT.replace(steps=4 * 600), ["vessel"], FEW, boxes=True),
-    # Held-out splits, to be scored once, when the defaults are settled.
-    "boats-val": Study(BOATS, on_val, DETECT, ["vessel"], boxes=True),
-    "mastr-test": Study(MASTR, on_test, SEGMENT, ["obstacles"]),
-    "oil-test": Study(OIL, on_test, WHOLE_SLICKS, ["oil"]),
-    "camvid-test": Study(CAMVID, by_quarter, LOW_DATA, PEOPLE),
+    "camvid": Study(CAMVID, by_quarter, preset("check-segment"), PEOPLE),
+    "boats-few-long": replace(STUDIES["boats-few"], settings=DETECT.replace(steps=4 * (DETECT.steps or 0))),
 }
