@@ -18,7 +18,7 @@ from maritime_data.curate import SplitOptions
 from maritime_data.jobs import cache_folder
 from maritime_data.scoring.findings import describe
 from maritime_data.scoring.scores import PASTED
-from maritime_data.training import Report, check_pair, preset
+from maritime_data.training import Report, check_pair
 from maritime_data.training.checking import check_settings
 
 from .common import DATA, print_table, run_ours

@@ -83,8 +83,8 @@ def real_objects(sample: Sample, classes: ClassTable) -> list[Object]:
 
 
 def _as_drawn(item: Object) -> Object:
-    """With the box that a person drew, which a machine-made mask may have shrunk."""
-    return item.replace(box=item.drawn, rle=None) if item.drawn and not item.pasted else item
+    """With the box that a person drew, on it or on its donor, which a machine-made mask may have shrunk."""
+    return item.replace(box=item.drawn, rle=None) if item.drawn else item
 
 
 class TrainingSet(torch.utils.data.Dataset[Example]):
