@@ -62,9 +62,10 @@ class _Cut:
 
     def __call__(self, task: tuple[Entry, Box, str], tally: Tally) -> Sample | None:
         entry, box, id = task
-        if self._last is None or self._last[0] != entry:
-            self._last = entry, with_origin(entry.sample())
-        whole = self._last[1]
+        last = self._last  # read once: a cluster's worker may have several threads
+        if last is None or last[0] != entry:
+            last = self._last = entry, with_origin(entry.sample())
+        whole = last[1]
         if box == (0, 0, whole.width, whole.height):
             tally["images no larger than a tile kept whole"] += 1
             return whole
