@@ -36,11 +36,11 @@ class Run(NamedTuple):
     output: str
 
 
-def run(command: Sequence[object]) -> Run:
-    """Time a whole command, start-up included."""
+def run(command: Sequence[object], threads: int = 1) -> Run:
+    """Time a whole command, start-up included. `threads` are torch's."""
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         start = time.perf_counter()
-        environment = os.environ | ONE_THREAD | BYTECODE | NO_TELEMETRY
+        environment = os.environ | ONE_THREAD | BYTECODE | NO_TELEMETRY | {"OMP_NUM_THREADS": str(threads)}
         process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=errors, env=environment)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - start

@@ -7,7 +7,6 @@ command, with images linked or not written. A peer's row says how many times as 
 from __future__ import annotations
 
 import argparse
-import compileall
 import json
 import shutil
 from collections.abc import Callable, Iterable, Iterator
@@ -23,7 +22,7 @@ from maritime_data.dataset import rle
 from maritime_data.formats.masks.legend import MaskFile
 from maritime_data.jobs import link_file, write_file
 
-from .common import DATA, ROOT, Run, print_table, run_ours, run_peer, workspace
+from .common import DATA, Run, print_table, run_ours, run_peer, workspace
 
 
 def repeat(things: Iterable[Any], count: int) -> Iterator[tuple[str, Any]]:
@@ -275,6 +274,8 @@ CASES = {
 PEERS = ("official", "supervision", "datumaro")
 SUPERVISION_MOST = 2000
 """It keeps a full frame for each object: 10,000 COCO images would take about 40 GB."""
+WARM_UP = 10
+"""Images in a first run that is not reported, as it compiles the libraries."""
 
 
 def measure(case: str, count: int, options: argparse.Namespace) -> Iterator[list[object]]:
@@ -319,8 +320,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=PEERS, help="give none to time only us")
     parser.add_argument("--cpu", action="store_true", help="compare CPU time, for a busy machine")
     options = parser.parse_args(argv)
-    for package in ("maritime_data", "cli"):  # as pip does, and did for the peers
-        compileall.compile_dir(ROOT / package, quiet=2)
+    list(measure(options.cases[0], WARM_UP, options))
     rows = [row for case in options.cases for count in options.sizes for row in measure(case, count, options)]
     against = [f"Against {workers} workers" for workers in options.workers]
     print_table(["Case", "Images", "Tool", "CPU s" if options.cpu else "Seconds", "MB", *against], rows)

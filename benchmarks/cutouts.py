@@ -2,6 +2,7 @@
 
 Every second image is for tuning, and for fitting the scores (--fit prints their weights). The others are
 for reporting. Tiny ships are the same photographs, shrunk until the ship is 12 to 32 pixels long.
+--against-plain sets our use of SAM against the plain one, object by object, on that many of each set.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import cv2
 import numpy as np
 
 import maritime_data as md
-from maritime_data.dataset import BoolMask, Object, Sample
+from maritime_data.dataset import BoolMask, Object, Pixels, Sample
 from maritime_data.dataset.boxes import window
 from maritime_data.dataset.images import decode_image
 from maritime_data.perception import vision_enabled
@@ -100,15 +101,44 @@ def score(segmenter: BoxSegmenter, samples: Sequence[Sample]) -> list[object]:
     return [len(rows), f"{good.mean():.0%}", *means, *shares, round(1000 * seconds / len(rows))]
 
 
+def against_plain(sets: dict[str, list[Sample]], count: int) -> None:
+    from .plain_sam import PlainSam
+
+    segmenters, found = (Sam(), PlainSam()), dict[str, list[list[tuple[float, float]]]]()
+
+    def measure(segmenter: Sam | PlainSam, image: Pixels, item: Object) -> tuple[float, float]:
+        start = time.process_time()
+        (cut,) = segmenter.cut(image, [Prompt(item.box)])
+        return iou(cut.mask, item.mask) if cut else 0.0, time.process_time() - start
+
+    for segmenter in segmenters:  # to load and to warm up
+        segmenter.cut(sets["coco"][0].image, [Prompt((0, 0, 8, 8))])
+    for name, samples in sets.items():
+        pairs = [(sample, o) for sample in samples for o in targets(sample) if not Prompt(o.box).too_small]
+        chosen = (pairs[n] for n in np.random.default_rng(0).permutation(len(pairs))[:count])
+        found[name] = [[measure(one, sample.image, item) for one in segmenters] for sample, item in chosen]
+    rows = []
+    for name, results in (found | {"all": [one for some in found.values() for one in some]}).items():
+        ious, seconds = np.transpose(results, (2, 1, 0))
+        gains, (ours, plain) = ious[0] - ious[1], seconds.mean(axis=1)
+        gain = f"{gains.mean():+.3f} ± {gains.std(ddof=1) / len(gains) ** 0.5:.3f}"
+        rows.append([name, len(gains), *ious.mean(axis=1), gain, ours, plain, f"{plain / ours:.1f}×"])
+    header = ["IoU, ours", "Plain", "Gain ± standard error", "CPU s each, ours", "Plain", "Ratio"]
+    print_table(["Data", "Objects", *header], rows)
+
+
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--fit", choices=["grabcut", "sam"])
     parser.add_argument("--only", choices=["grabcut", "sam"])
+    parser.add_argument("--against-plain", type=int, metavar="OBJECTS")
     options = parser.parse_args(argv)
     fitting = options.fit
     cv2.setNumThreads(0)
     with workspace() as folder:
         sets = load(folder, half=0 if fitting else 1)
+        if options.against_plain:
+            return against_plain(sets, options.against_plain)
         if fitting == "grabcut":
             return fit(GrabCut(), sets["coco"])
         if fitting == "sam":
