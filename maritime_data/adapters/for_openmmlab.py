@@ -43,7 +43,8 @@ class MMPaste:
             raise UsageError("MMPaste found no labels. Put it right after LoadAnnotations.")
         image, draw = cv2.cvtColor(results["img"], cv2.COLOR_BGR2RGB), np.random.randint(DRAWS)  # noqa: NPY002
         objects = self._objects(image, results) if "gt_bboxes" in results else []
-        outcome = self._bridge(image, results.get("gt_seg_map"), objects, draw, results.get("img_path") or "")
+        mask, key = results.get("gt_seg_map"), results.get("img_path") or ""
+        outcome = self._bridge(image, mask, objects, draw, key, in_place=True)
         if outcome is None:
             return results
         results["img"] = cv2.cvtColor(outcome.sample.image, cv2.COLOR_RGB2BGR, dst=image)

@@ -52,7 +52,9 @@ class PasteOnLoad:
         image, rotated = cv2.cvtColor(labels["img"], cv2.COLOR_BGR2RGB), self.dataset.use_obb
         objects = self._objects(labels)
         # Ultralytics seeds this generator in each worker. Its workers run ahead of the trainer's epoch.
-        if outcome := self.bridge(image, None, objects, random.randrange(DRAWS), labels["im_file"]):
+        if outcome := self.bridge(
+            image, None, objects, random.randrange(DRAWS), labels["im_file"], in_place=True
+        ):
             if outcome.changed:
                 numbers = self.bridge.labels_of(outcome.added)
                 labels |= pasted_labels(labels, outcome, numbers, self.outlines, rotated)

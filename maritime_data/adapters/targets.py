@@ -24,8 +24,9 @@ _MARGIN = 4
 def pixel_boxes(boxes: np.ndarray, width: int, height: int) -> list[Box]:
     """(N, 4) continuous corners as boxes of at least one pixel within the frame."""
     rounded = np.rint(boxes).astype(np.int64).reshape(-1, 4)
-    starts = rounded[:, :2].clip(0, (width - 1, height - 1))
-    return list(map(tuple, np.hstack([starts, rounded[:, 2:].clip(starts + 1, (width, height))]).tolist()))
+    starts = np.minimum(np.maximum(rounded[:, :2], 0), (width - 1, height - 1))
+    ends = np.minimum(np.maximum(rounded[:, 2:], starts + 1), (width, height))
+    return list(zip(*starts.T.tolist(), *ends.T.tolist(), strict=True))
 
 
 def _with_plane(item: Object, plane: np.ndarray) -> Object:
@@ -136,13 +137,21 @@ class Bridge:
         return objects
 
     def __call__(
-        self, image: Pixels, mask: ClassMask | None, objects: Sequence[Object], draw: int, key: str = ""
+        self,
+        image: Pixels,
+        mask: ClassMask | None,
+        objects: Sequence[Object],
+        draw: int,
+        key: str = "",
+        in_place: bool = False,
     ) -> Outcome | None:
         """Paste on an RGB image whose objects count from 1, and whose file is `key`. None if nothing was."""
         if image.dtype != np.uint8 or image.shape[2:] != (3,):
             remedy = "Paste before the image is normalised or made grey."
             raise UsageError(f"The image must be 8-bit colour, not {image.dtype} {image.shape}. {remedy}")
-        sample = self.paste.on_arrays(image, mask, objects, key=PurePath(key).name, epoch=draw)
+        sample = self.paste.on_arrays(
+            image, mask, objects, key=PurePath(key).name, epoch=draw, in_place=in_place
+        )
         if not sample.augmented:
             return None
         real = {item.id: item for item in sample.objects if not (item.pasted or item.derived)}

@@ -57,7 +57,7 @@ def _outline(item: Object, size: np.ndarray, rotated: bool) -> np.ndarray:
     if rotated or item.mask is None:
         return (item.rotated_box().points / size).astype(np.float32)
     ring = yolo_ring(single_ring(item.mask, *item.box[:2])[0])
-    return (place_in_pixel(ring, size.max()) / size).astype(np.float32)
+    return (place_in_pixel(ring, max(size.tolist())) / size).astype(np.float32)
 
 
 def pasted_labels(
@@ -65,14 +65,18 @@ def pasted_labels(
 ) -> Labels:
     """The rows that pasting leaves: the trainer's own, but for objects that are new or were cut."""
     size = np.array([outcome.sample.width, outcome.sample.height])
-    corners = np.reshape(outcome.changed_boxes, (-1, 2, 2)) / size
+    first, last = np.array(outcome.changed_boxes).reshape(-1, 2, 2).swapaxes(0, 1) / size
     boxes = outcome.extended(labels["bboxes"], 0)
-    boxes[outcome.changed] = np.hstack([corners.mean(axis=1), corners[:, 1] - corners[:, 0]])
+    boxes[outcome.changed] = np.concatenate([(first + last) / 2, last - first], axis=1)
     segments = []
     if outlines:
         new = {position: _outline(outcome.objects[position], size, rotated) for position in outcome.changed}
         segments = [new[k] if k in new else labels["segments"][outcome.kept[k]] for k in range(len(boxes))]
-    return {"cls": outcome.extended(labels["cls"], np.c_[numbers]), "bboxes": boxes, "segments": segments}
+    return {
+        "cls": outcome.extended(labels["cls"], np.array(numbers)[:, None]),
+        "bboxes": boxes,
+        "segments": segments,
+    }
 
 
 class _Image(NamedTuple):

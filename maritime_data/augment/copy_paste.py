@@ -267,6 +267,7 @@ class CopyPaste:
         *,
         key: int | str | PurePath,
         epoch: int = 0,
+        in_place: bool = False,
     ) -> Sample:
         """Paste on a training image that your own loader has read.
 
@@ -274,11 +275,12 @@ class CopyPaste:
         labels. `key` is anything that names the image: best its id or its file. The result's mask has the
         type of the one given. Call it before cropping or flipping: an image that was fitted on is then
         recognised, even resized or recoloured, and brings its geometry. Any other is surveyed at each call.
+        `in_place` lets it draw on `image` itself, which saves a copy.
         """
         given = None if mask is None else np.asarray(mask)
         sample = Sample.create(np.ascontiguousarray(image), given, objects, id=str(key))
         scene = self._scene(sample, key if isinstance(key, str | PurePath) else "")
-        result = render(*self._plan(scene, epoch), self.classes) if scene else sample
+        result = PastedFrame(*self._plan(scene, epoch), self.classes).whole(in_place) if scene else sample
         return result if given is None else result.replace(mask=result.mask.astype(given.dtype, copy=False))
 
     def like(self, sample: Sample, earlier: Sample) -> Sample:

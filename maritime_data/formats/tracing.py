@@ -87,7 +87,8 @@ def yolo_ring(ring: Ring) -> Ring:
     The loader takes the box from the outermost vertices, so a spur runs to each side of the box. It takes the
     mask from points along the edges, so a slanted edge passes the corners of pixels on the mask's side.
     """
-    steps = np.sign(np.diff(ring, axis=0, prepend=ring[-1:], append=ring[:1]))
+    closed = np.concatenate([ring[-1:], ring, ring[:1]])
+    steps = np.sign(closed[1:] - closed[:-1])
     inward = np.sign(steps[:-1] + steps[1:])[:, ::-1] * (1, -1)
     ends = [*ring.argmin(axis=0).tolist(), *ring.argmax(axis=0).tolist()]
     places = (ring * PLACES + 2 + inward).repeat(np.bincount(ends, minlength=len(ring)) * 2 + 1, axis=0)

@@ -56,9 +56,9 @@ class PastedFrame:
             in_front = [*(objects[id] for id in paste.hidden_by if id in objects), *paste.occluders]
             self._overlays.append(Overlay(paste, cutouts[paste.id], in_front, self._frame[2:]))
 
-    def whole(self) -> Sample:
-        """A new sample, with everything drawn."""
-        painted = self._all
+    def whole(self, in_place: bool = False) -> Sample:
+        """A new sample, with everything drawn. `in_place` draws on the planned sample's own image."""
+        painted = self._paint(self._frame, self._overlays, in_place) if in_place else self._all
         if not (painted.overlays or self._negatives):
             return self.sample.replace()
         return self._recorded(painted).replace(image=painted.canvas.image, mask=painted.canvas.mask)
@@ -101,13 +101,12 @@ class PastedFrame:
     def _all(self) -> _Painted:
         return self._paint(self._frame, self._overlays)
 
-    def _paint(self, region: Box, overlays: Iterable[Overlay]) -> _Painted:
+    def _paint(self, region: Box, overlays: Iterable[Overlay], in_place: bool = False) -> _Painted:
         image, mask = self.sample.image[window(region)], self.sample.mask[window(region)]
         shown = [one for one in overlays if one.footprint]
         negatives = [(one, box) for one in self._negatives if (box := intersect(one.box, region))]
-        canvas = Canvas(
-            image.copy() if shown or negatives else image, mask.copy() if shown else mask, self._classes
-        )
+        image = image.copy() if (shown or negatives) and not in_place else image
+        canvas = Canvas(image, mask.copy() if shown else mask, self._classes)
         painted = _Painted(region, canvas, shown, {})
 
         def save(id: int, box: Box) -> None:

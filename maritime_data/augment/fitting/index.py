@@ -124,7 +124,7 @@ class ImageIndex:
 def _mask_key(mask: ClassMask) -> int:
     """0 for a mask of one value, which could be any image's."""
     ids = np.ascontiguousarray(mask)
-    plain = (ids[::16, ::16] == ids[0, 0]).all() and ids.min() == ids.max()
+    plain = ids[0, 0] == ids[-1, 0] and (ids[::16, ::16] == ids[0, 0]).all() and ids.min() == ids.max()
     return 0 if plain else name_number(zlib_ng.crc32(ids.data), ids.shape)
 
 
@@ -132,9 +132,16 @@ class _Thumbnails:
     """An image's brightness, with the same mean and spread for every image."""
 
     def __init__(self, image: Pixels) -> None:
-        dots = cv2.resize(image, (8 * COLUMNS, 4 * ROWS), interpolation=cv2.INTER_NEAREST_EXACT)
-        self._dots = cv2.cvtColor(dots, cv2.COLOR_RGB2GRAY).astype(np.float32)
-        self.straight = _shrunk(self._dots)
+        self._image = image
+
+    @cached_property
+    def _dots(self) -> np.ndarray:
+        dots = cv2.resize(self._image, (8 * COLUMNS, 4 * ROWS), interpolation=cv2.INTER_NEAREST_EXACT)
+        return cv2.cvtColor(dots, cv2.COLOR_RGB2GRAY).astype(np.float32)
+
+    @cached_property
+    def straight(self) -> np.ndarray:
+        return _shrunk(self._dots)
 
     @cached_property
     def _moved(self) -> list[np.ndarray]:
@@ -167,6 +174,9 @@ def _has_boxes(entry: ImageEntry, sample: Sample, boxes: Sequence[Box]) -> bool:
     """Whether there are boxes, and each is one of the entry's at the sample's size."""
     if not (boxes and entry.objects):
         return False
-    zoom = np.tile([sample.width / entry.signature.width, sample.height / entry.signature.height], 2)
-    gaps = np.abs(np.array(boxes)[:, None] - np.array([item.box for item in entry.objects]) * zoom)
-    return bool((gaps <= 1.5 * np.maximum(zoom, 1)).all(axis=2).any(axis=1).all())
+    zoom = np.array([sample.width / entry.signature.width, sample.height / entry.signature.height] * 2)
+    theirs = np.array(list(zip(*[item.box for item in entry.objects], strict=True))) * zoom[:, None]
+    gaps = np.abs(
+        np.array(list(zip(*boxes, strict=True)), float)[..., None] - theirs[:, None]
+    )  # (4, ours, theirs)
+    return bool((gaps <= 1.5 * np.maximum(zoom, 1)[:, None, None]).all(axis=0).any(axis=1).all())

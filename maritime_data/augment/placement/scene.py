@@ -102,14 +102,15 @@ class Scene:
     def obstacles(self) -> Obstacles:
         """A sign's distance is unknown, so it is never painted over. A flat thing hides nothing."""
         items, rows = [], list[float]()
-        for item in self.objects:
-            entry = self.classes[item.label]
-            if entry.kind != "stuff" and not is_scenery(item, self.sample):
-                depth = -1 if entry.kind == "flat" else np.inf if entry.role == "mounted" else item.box[3]
-                fill = 0 if entry.kind == "flat" else self.fills.get(item.id, USUAL_FILL)
+        flat = {entry.name for entry in self.classes if entry.kind == "flat"}
+        mounted = {entry.name for entry in self.classes if entry.role == "mounted"}
+        for x0, y0, x1, y1, item in self.things:
+            if not is_scenery(item, self.sample):
+                depth = -1 if item.label in flat else np.inf if item.label in mounted else y1
+                fill = 0 if item.label in flat else self.fills.get(item.id, USUAL_FILL)
                 items.append(item)
-                rows += (*item.box, fill, depth, item.rle is None or item.pasted)
-        table = np.array(rows, np.float32).reshape(-1, 7)
+                rows += (x0, y0, x1, y1, fill, depth, item.rle is None or item.pasted)
+        table = np.fromiter(rows, np.float32, len(rows)).reshape(-1, 7)
         boxes, (fills, depths, solid) = np.asfortranarray(table[:, :4]), table[:, 4:].T.copy()
         return Obstacles(items, boxes, box_areas(boxes), fills, depths, solid > 0)
 
