@@ -1,4 +1,4 @@
-"""Time each adapter against `CopyPaste` on a sample: 8 pastes on Cityscapes frames, in CPU time.
+"""Time each adapter against `CopyPaste` itself: 8 pastes on Cityscapes frames, in CPU time.
 
 Run it with .venv-trainers/bin/python, which `make test-trainers` sets up.
 """
@@ -7,9 +7,9 @@ from __future__ import annotations
 
 import argparse
 import os
-import time
 from collections.abc import Callable
 from functools import partial
+from itertools import count
 from pathlib import Path
 
 import cv2
@@ -23,16 +23,25 @@ from maritime_data.adapters.targets import Bridge
 from maritime_data.adapters.yolo_labels import fitting_dataset
 from maritime_data.dataset.boxes import window
 
-from .common import DATA, NO_TELEMETRY, print_table, workspace
+from .common import DATA, NO_TELEMETRY, cpu_ms, print_table, workspace
 from .paste import CLASSES
 
 Calls = dict[str, list[Callable[[], object]]]
-"""For each case, a call for each frame. The first case is the native one."""
+"""For each case, a call for each frame. The first two are the native ones."""
 
 
-def native(paste: md.CopyPaste, frames: list[md.Sample]) -> list[Callable[[], object]]:
-    rng = np.random.default_rng(0)
-    return [lambda frame=frame: paste(frame, int(rng.integers(2**31))) for frame in frames]
+def native(paste: md.CopyPaste, frames: list[md.Sample], class_mask: bool) -> Calls:
+    """On a sample that is kept, and on its arrays, which must be recognised and measured at each call."""
+    epochs, labels = count(), "class mask" if class_mask else "polygons"
+
+    def on_arrays(frame: md.Sample) -> object:
+        given = (frame.mask, ()) if class_mask else (None, frame.objects)
+        return paste.on_arrays(frame.image, *given, key=frame.id, epoch=next(epochs))
+
+    return {
+        f"CopyPaste, {labels}": [lambda frame=frame: paste(frame, next(epochs)) for frame in frames],
+        f"on_arrays, {labels}": [partial(on_arrays, frame) for frame in frames],
+    }
 
 
 def with_class_masks(dataset: md.Dataset) -> Calls:
@@ -45,8 +54,9 @@ def with_class_masks(dataset: md.Dataset) -> Calls:
     boxed = albumentations.BboxParams("pascal_voc", label_fields=["labels"])
     plain = albumentations.Compose([adapters.AlbumentationsPaste(paste)])
     full = albumentations.Compose([adapters.AlbumentationsPaste(paste, names)], bbox_params=boxed)
+    empty = albumentations.Compose([albumentations.NoOp()], bbox_params=boxed)
     vision, step = adapters.TorchvisionPaste(paste, names), adapters.MMPaste(paste)
-    calls: Calls = {"CopyPaste on a sample": native(paste, frames)}
+    calls = native(paste, frames, class_mask=True)
     for frame in frames:
         boxes = np.array([item.box for item in frame.objects], np.float32)
         labels = np.array([dataset.classes[item.label].id for item in frame.objects])
@@ -63,6 +73,7 @@ def with_class_masks(dataset: md.Dataset) -> Calls:
         cases = {
             "Albumentations, class mask": partial(plain, **arrays),
             "Albumentations, with boxes": partial(full, **arrays, bboxes=boxes, labels=labels),
+            "Of that, a pipeline that does nothing": partial(empty, **arrays, bboxes=boxes, labels=labels),
             "torchvision, class mask": partial(vision, image, target["mask"]),
             "torchvision, with boxes": partial(vision, image, target),
             "torchvision, with a plane for each object": partial(
@@ -96,23 +107,17 @@ def with_yolo_labels(dataset: md.Dataset, out: Path) -> Calls:
         loaded.append({"im_file": str(path), "img": cv2.imread(path), **labels})
     samples = fitting_dataset(loaded, {}, names, False, None)
     paste = md.CopyPaste(samples, CLASSES, on="background", count=8)
-    calls = {"CopyPaste on a sample of YOLO polygons": native(paste, list(samples))}
+    calls = native(paste, list(samples), class_mask=False)
     for name, outlines in (("polygons", True), ("boxes", False)):
         hook, rows = PasteOnLoad(Bare(), Bridge(paste, names), outlines), {} if outlines else {"segments": []}
         calls[f"Ultralytics, {name}"] = [lambda h=hook, r=labels | rows: h(dict(r)) for labels in loaded]
     return calls
 
 
-def timed(calls: Calls, rounds: int) -> list[tuple[str, float, str]]:
-    """Cases take turns, so that a busy machine slows them alike. The first round warms up."""
-    seconds = np.zeros((rounds + 1, len(calls)))
-    for round, case in np.ndindex(seconds.shape):
-        frames, start = list(calls.values())[case], time.process_time()
-        for call in frames:
-            call()
-        seconds[round, case] = (time.process_time() - start) / len(frames)
-    medians = np.median(seconds[1:], axis=0).tolist()
-    return [(name, 1000 * s, f"{s / medians[0]:.2f}×") for name, s in zip(calls, medians, strict=True)]
+def timed(calls: Calls, rounds: int) -> list[tuple[str, float, str, str]]:
+    times = cpu_ms(calls, rounds)
+    kept, arrays, *_ = times.values()
+    return [(name, ms, f"{ms / kept:.2f}×", f"{ms / arrays:.2f}×") for name, ms in times.items()]
 
 
 def main(argv: list[str]) -> None:
@@ -125,5 +130,6 @@ def main(argv: list[str]) -> None:
         dataset = md.open_dataset(DATA / "cityscapes", "train")
         groups = with_class_masks(dataset), with_yolo_labels(dataset, folder / "yolo")
         print_table(
-            ["", "CPU ms", "Against native"], [row for calls in groups for row in timed(calls, rounds)]
+            ["", "CPU ms", "Against a kept sample", "Against on_arrays"],
+            [row for calls in groups for row in timed(calls, rounds)],
         )

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -72,6 +74,20 @@ def median_ms(action: Callable[[int], object], repeats: int) -> float:
         action(index)
         times.append(time.perf_counter() - start)
     return 1000 * sorted(times)[repeats // 2]
+
+
+def cpu_ms(cases: Mapping[str, Sequence[Callable[[], object]]], rounds: int) -> dict[str, float]:
+    """The mean CPU time of each case's calls, in the median round. The first round warms up.
+
+    Cases take turns, so that a busy machine slows them alike.
+    """
+    times: dict[str, list[float]] = {name: [] for name in cases}
+    for _, (name, calls) in product(range(rounds + 1), cases.items()):
+        start = time.process_time()
+        for call in calls:
+            call()
+        times[name].append(1000 * (time.process_time() - start) / len(calls))
+    return {name: statistics.median(taken[1:]) for name, taken in times.items()}
 
 
 @contextmanager

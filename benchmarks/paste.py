@@ -48,6 +48,8 @@ def in_memory(folder: Path) -> None:
         return frames[index % len(frames)].image, frames[index % len(frames)].mask
 
     ours = median_ms(lambda index: paste(frames[index % len(frames)], index), 240)
+    plain = md.CopyPaste(dataset, CLASSES, count=8, settings=md.PasteSettings(blends=("hard",)))
+    hard = median_ms(lambda index: plain(frames[index % len(frames)], index), 240)
     unseen = median_ms(
         lambda index: paste.on_arrays(*arrays(index), key=index % len(frames), epoch=index), 48
     )
@@ -57,6 +59,7 @@ def in_memory(folder: Path) -> None:
     print(f"{placed:.1f} of 8 pastes placed on 2048×1024, one thread")
     rows = [
         ("CopyPaste", ours),
+        ("CopyPaste, hard edges", hard),
         ("CopyPaste.on_arrays", unseen),
         ("AlbumentationsX, hard", peer["hard"]),
         ("AlbumentationsX, feathered", peer["gaussian"]),

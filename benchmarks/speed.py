@@ -9,6 +9,7 @@ RUNS = (
     "export --workers 2",
     "export --workers 2 --sizes 10000 --peers",
     "paste --frames 64",
+    "crops",
     "horizon speed",
     "review",
     "scale --remember --commands augment --probability 0.02",
