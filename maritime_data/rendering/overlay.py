@@ -25,10 +25,14 @@ class Overlay:
     ) -> None:
         self.paste, self.cutout, self._in_front, self._size = paste, cutout, in_front, size
         self._projection, self._effects = Projection(cutout, paste, *size), effects_of(paste)
-        self.box = self._projection.box
-        """Holds its labels. None if it lies outside the frame."""
-        self.reach = self.box and self._reach(self.box)
-        """Holds all that it may change."""
+        self.reach = self._projection.box and self._reach(self._projection.box)
+        """Holds all pixels that it may change. None if it lies outside the frame."""
+
+    @cached_property
+    def box(self) -> Box | None:
+        """Holds its objects, also with the slack of a drawn box."""
+        box, donor = self._projection.box, self.paste.donor
+        return _drawn(box, donor.box, donor.drawn, self.paste, self._size) if box and donor.drawn else box
 
     def _reach(self, box: Box) -> Box:
         blank = Layer.blank(self.paste, self._projection.layer_box)

@@ -153,7 +153,7 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
             position = range(len(self))[index]
             index = Draw(position, self._epoch_for(position))
         sample, maybe = self.view(index)
-        partial = {"maybe": torch.tensor(maybe), "allowance": self._allowance.clone()}
+        partial = {"maybe": torch.from_numpy(maybe), "allowance": self._allowance.clone()}
         return to_input(sample.image), self._target(sample) | partial
 
     def stored(self, index: int) -> Sample:
@@ -291,13 +291,13 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
         wanted = [item for item in known if not is_excused(item)]
         return {
             "boxes": _boxes(wanted),
-            "labels": torch.tensor([self.classes[item.label].id for item in wanted], dtype=torch.int64),
+            "labels": torch.from_numpy(np.array([self.classes[item.label].id for item in wanted], np.int64)),
             "ignore": _boxes([item for item in known if is_excused(item)]),
         }
 
 
 def _boxes(objects: Sequence[Object]) -> Tensor:
-    return torch.tensor([item.box for item in objects], dtype=torch.float32).reshape(-1, 4)
+    return torch.from_numpy(np.array([item.box for item in objects], np.float32).reshape(-1, 4))
 
 
 def collate(examples: Sequence[Example]) -> Batch:

@@ -194,7 +194,9 @@ def test_too_few_lines_fall_back_to_random_pasting_and_say_so(sea, detector):
 
 def test_plain_arrays_get_pastes_and_keep_their_type(sea, paste):
     image, mask = sea[0].image[:, ::-1], sea[0].mask[:, ::-1].astype(np.int64)
-    result = paste.on_arrays(image, mask, key=7, epoch=1)
+    result, own = paste.on_arrays(image, mask, key=7, epoch=1), image.copy()
+    paste.on_arrays(own, mask, key=7, epoch=1, in_place=True)
+    assert np.array_equal(own, result.image) and not np.array_equal(own, image)
     assert len(result.pastes) == 5 and result.mask.dtype == np.int64
     assert sum(not item.pasted for item in result.objects) == 3  # its regions
     with pytest.raises(UsageError, match="class ids"):

@@ -2,10 +2,14 @@
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from PIL import Image
+from scipy import ndimage
 
 import maritime_data as md
 from maritime_data.augment import PasteOptions, PasteSettings, Pasting, undo
+from maritime_data.augment.placement.occlusion import _free_regions
 from maritime_data.dataset import Calibration, DataError, Sample
 from maritime_data.dataset.boxes import window
 from maritime_data.dataset.seeds import generator
@@ -14,8 +18,8 @@ ONE = md.Runner(1)
 
 
 def engine(dataset, *arguments, count=4, classes=None, donors=(), **settings):
-    given = {"classes": classes, "donors": donors, "settings": PasteSettings(**settings)}
-    return md.CopyPaste(dataset, *arguments, count=count, runner=ONE, **given)
+    more = {"classes": classes, "donors": donors, "settings": PasteSettings(**settings)}
+    return md.CopyPaste(dataset, *arguments, count=count, runner=ONE, **more)
 
 
 def pasted(paste, samples, epochs=4):
@@ -180,3 +184,11 @@ def test_a_build_records_why_each_class_was_pasted_or_not(sea, tmp_path):
     md.augment_dataset(sea, tmp_path / "out", runner=ONE)
     reasons = Pasting.of(md.open_dataset(tmp_path / "out")).reasons
     assert list(reasons) == sea.classes.names and "stuff" in reasons["sky"] and "covers" in reasons["ship"]
+
+
+@given(st.integers(0, 10_000), st.integers(1, 12), st.integers(1, 30))
+def test_a_free_region_reaches_the_lowest_row_and_neither_side(seed, height, width):
+    pixels = np.random.default_rng(seed).random((height, width)) < 0.35
+    labels, _ = ndimage.label(pixels, np.ones((3, 3)))
+    free = set(labels[-1]) - {0, *labels[:, 0], *labels[:, -1]}
+    assert np.array_equal(_free_regions(pixels, np.s_[:, :]), np.isin(labels, list(free)))

@@ -48,7 +48,8 @@ def transform_part(
     shrunk = local * ((x1 - x0) / image.shape[1], (y1 - y0) / image.shape[0], 1)
     image = cv2.warpAffine(image, _centred(shrunk), size, borderValue=PADDING)
     mask = _nearest(mask, local, size, classes.ignore_index)
-    return _derived(sample, image, mask, [moved for item in objects if (moved := _move(item, forward, size))])
+    moved = [_move(item, forward, size) for item in objects if intersect(item.box, box)]
+    return _derived(sample, image, mask, list(filter(None, moved)))
 
 
 def _source_of(matrix: np.ndarray, zoom: float, size: tuple[int, int], sample: Sample) -> Box:
@@ -65,17 +66,16 @@ def _source_of(matrix: np.ndarray, zoom: float, size: tuple[int, int], sample: S
     return x0, y0, x1, y1
 
 
-def _centred(matrix: np.ndarray) -> np.ndarray:
+def _centred(matrix: np.ndarray, nudge: float = 0.0) -> np.ndarray:
     """OpenCV puts whole coordinates at pixel centres, and we put them at corners."""
-    centred = matrix.copy()
-    centred[:, 2] += (matrix[:, :2].sum(axis=1) - 1) / 2
-    return centred
+    return np.array([(a, b, start + (a + b - 1) / 2 - nudge) for a, b, start in matrix.tolist()])
 
 
 def _nearest(values: np.ndarray, matrix: np.ndarray, size: tuple[int, int], outside: int) -> np.ndarray:
     # The nudge settles exact ties alike for a frame and for the box-sized masks cut from it.
-    nudged = _centred(matrix) - ((0, 0, 0.004), (0, 0, 0.004))
-    return cv2.warpAffine(values, nudged, size, flags=cv2.INTER_NEAREST, borderValue=(outside,))
+    return cv2.warpAffine(
+        values, _centred(matrix, 0.004), size, flags=cv2.INTER_NEAREST, borderValue=(outside,)
+    )
 
 
 def _move(item: Object, matrix: np.ndarray, size: tuple[int, int]) -> Object | None:
