@@ -6,9 +6,12 @@ In memory, the peer gets the very donors that we drew, already at the size at wh
 from __future__ import annotations
 
 import argparse
+import itertools
 import json
 import pickle
 import shutil
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -17,10 +20,11 @@ import numpy as np
 import maritime_data as md
 from maritime_data.dataset.boxes import window
 
-from .common import DATA, median_ms, print_table, run_ours, run_peer, workspace
+from .common import DATA, cpu_ms, print_table, run_ours, run_peer, workspace
 from .convert import CASES
 
 CLASSES = ["person", "bicycle", "traffic light", "traffic sign"]
+ROUNDS = 15
 
 
 def save_for_peer(path: Path, before: md.Sample, after: md.Sample, classes: md.ClassTable) -> None:
@@ -44,28 +48,21 @@ def in_memory(folder: Path) -> None:
     for number, (frame, result) in enumerate(zip(frames, results, strict=True)):
         save_for_peer(folder / f"{number}.pickle", frame, result, dataset.classes)
 
-    def arrays(index: int) -> tuple[np.ndarray, np.ndarray]:
-        return frames[index % len(frames)].image, frames[index % len(frames)].mask
-
-    ours = median_ms(lambda index: paste(frames[index % len(frames)], index), 240)
     plain = md.CopyPaste(dataset, CLASSES, count=8, settings=md.PasteSettings(blends=("hard",)))
-    hard = median_ms(lambda index: plain(frames[index % len(frames)], index), 240)
-    unseen = median_ms(
-        lambda index: paste.on_arrays(*arrays(index), key=index % len(frames), epoch=index), 48
-    )
-    floor = median_ms(lambda index: [array.copy() for array in arrays(index)], 240)
+    epochs = itertools.count()
+    cases: dict[str, Callable[[md.Sample], object]] = {
+        "CopyPaste": lambda frame: paste(frame, next(epochs)),
+        "Of that, planning": lambda frame: paste.plan(frame, next(epochs)),
+        "CopyPaste, hard edges": lambda frame: plain(frame, next(epochs)),
+        "CopyPaste.on_arrays": lambda f: paste.on_arrays(f.image, f.mask, key=f.id, epoch=next(epochs)),
+        "One copy of image and mask": lambda frame: (frame.image.copy(), frame.mask.copy()),
+    }
+    times = cpu_ms({name: [partial(case, frame) for frame in frames] for name, case in cases.items()}, ROUNDS)
     peer = json.loads(run_peer("paste_albumentations", "memory", folder).output)
     placed = np.mean([len(result.pastes) for result in results])
     print(f"{placed:.1f} of 8 pastes placed on 2048×1024, one thread")
-    rows = [
-        ("CopyPaste", ours),
-        ("CopyPaste, hard edges", hard),
-        ("CopyPaste.on_arrays", unseen),
-        ("AlbumentationsX, hard", peer["hard"]),
-        ("AlbumentationsX, feathered", peer["gaussian"]),
-        ("One copy of image and mask", floor),
-    ]
-    print_table(["", "ms", "× ours"], [(name, ms, ms / ours) for name, ms in rows])
+    times |= {"AlbumentationsX, hard": peer["hard"], "AlbumentationsX, feathered": peer["gaussian"]}
+    print_table(["", "CPU ms", "× ours"], [(name, ms, ms / times["CopyPaste"]) for name, ms in times.items()])
 
 
 def files_to_files(folder: Path, count: int) -> None:

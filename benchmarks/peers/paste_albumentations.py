@@ -1,6 +1,6 @@
 """AlbumentationsX's CopyAndPaste with a class mask, instances and boxes.
 
-memory FOLDER: the median milliseconds for frames and donors that are saved in FOLDER, for each blend.
+memory FOLDER: the median CPU milliseconds for frames and donors that are saved in FOLDER, for each blend.
 files SRC OUT SCALE: a Cityscapes folder to pasted images and masks, with OpenCV, and with no geometry.
 """
 
@@ -50,9 +50,9 @@ def memory(folder):
             transform = pipeline(blend)
             transform(**targets)
             for _ in range(3):
-                start = time.perf_counter()
+                start = time.process_time()
                 transform(**targets)
-                taken.append(1000 * (time.perf_counter() - start))
+                taken.append(1000 * (time.process_time() - start))
     print(json.dumps({blend: statistics.median(taken) for blend, taken in times.items()}))
 
 
