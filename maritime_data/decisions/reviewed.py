@@ -29,6 +29,7 @@ CorrectionSource = Corrections | Folder
 
 UNSETTLED = "conflicts between reviewers that no one has settled"
 _REVISION = "revision.msgpack"
+_PIXELS = ("images", "masks", "patches")
 _PHRASES = {
     "accepted": "pastes accepted",
     "rejected": "pastes removed, being rejected",
@@ -64,13 +65,15 @@ class Reviewed(Dataset):
         split: str | None,
         chosen: dict[str, list[int]] | None,
         others: Sequence[CorrectionSource],
+        pixels: str = "",
         runner: Runner | None = None,
     ) -> None:
+        """`pixels` is the stamp of its images, masks and patches, if an earlier opening has taken that."""
         super().__init__(root, split, chosen)
         self.others = tuple(
             each if isinstance(each, Corrections) else Path(each).absolute() for each in others
         )
-        self._folder, revision = _revision(self.root, self.others, runner or Runner(1))
+        self._folder, self._pixels, revision = _revision(self.root, self.others, pixels, runner or Runner(1))
         self.corrections, self.applied, self._revised = (
             revision.corrections,
             revision.applied,
@@ -78,7 +81,7 @@ class Reviewed(Dataset):
         )
 
     def __reduce__(self) -> tuple[type[Dataset], tuple[object, ...]]:
-        return Reviewed, (self.root, self.split, self.chosen, self.others)
+        return Reviewed, (self.root, self.split, self.chosen, self.others, self._pixels)
 
     @property
     def view(self) -> tuple[object, ...]:
@@ -120,8 +123,8 @@ def open_reviewed(
         dataset = Dataset(Path(dataset), split)
     elif split is not None:
         dataset = dataset.select(split)
-    others = (*(dataset.others if isinstance(dataset, Reviewed) else ()), *corrections)
-    return Reviewed(dataset.root, dataset.split, dataset.chosen, others, runner)
+    others, pixels = (dataset.others, dataset._pixels) if isinstance(dataset, Reviewed) else ((), "")
+    return Reviewed(dataset.root, dataset.split, dataset.chosen, (*others, *corrections), pixels, runner)
 
 
 def corrections_of(source: CorrectionSource) -> Corrections:
@@ -133,17 +136,22 @@ def corrections_of(source: CorrectionSource) -> Corrections:
     return _corrections_in(path, subject)[0] if subject else read_corrections(path)
 
 
-def _revision(root: Path, others: Sequence[Corrections | Path], runner: Runner) -> tuple[Path, _Revision]:
+def _revision(
+    root: Path, others: Sequence[Corrections | Path], pixels: str, runner: Runner
+) -> tuple[Path, str, _Revision]:
+    """The folder of the samples that are drawn again, the stamp of the dataset's pixels, and what changed."""
     elsewhere, others = homes.home_of(root), [each for each in others if each]
     if not (others or elsewhere or (root / STORE).exists() or (root / CORRECTIONS).exists()):
-        return root, _Revision()
+        return root, "", _Revision()
     found = [each if isinstance(each, Corrections) else _review_at(each) for each in others]
     if elsewhere and (root / STORE).exists():  # it was reviewed in both places
         found.append(root)
     stamps = [each if isinstance(each, Corrections) else _stamp_review(each) for each in (root, *found)]
-    key = msgspec.msgpack.encode((bytes(root), stamp_tree(root), stamps), order="deterministic")
+    pixels = pixels or "".join(stamp_tree(root / name) for name in _PIXELS)
+    records = [stamp_tree(path) for path in sorted(root.iterdir()) if path.name not in _PIXELS]
+    key = msgspec.msgpack.encode((bytes(root), pixels, records, stamps), order="deterministic")
     folder = cached("revisions", key, runner, partial(_revise_dataset, root=root, others=found))
-    return folder, msgspec.msgpack.decode((folder / _REVISION).read_bytes(), type=_Revision)
+    return folder, pixels, msgspec.msgpack.decode((folder / _REVISION).read_bytes(), type=_Revision)
 
 
 def _review_at(path: Path) -> Path:

@@ -225,6 +225,16 @@ def test_an_open_dataset_pickles_and_outlives_the_cache(pasted, tmp_path, monkey
     assert dataset.fingerprint() != as_built(pasted, "train").fingerprint()
 
 
+def test_a_mask_that_is_edited_after_a_review_shows_at_the_next_opening(pasted):
+    judge(pasted, "rejected", pastes(pasted)[:1])
+    sample = pastes(pasted)[0][0]
+    mask = sample.mask.copy()
+    assert md.open_dataset(pasted)[0].mask[0, 0] == mask[0, 0] != 255
+    mask[0, 0] = 255
+    sample.mask_from.write_bytes(encode_mask(mask))
+    assert md.open_dataset(pasted)[0].mask[0, 0] == 255
+
+
 def test_decisions_made_after_opening_still_apply(pasted, tmp_path):
     dataset = md.open_dataset(pasted)
     judge(pasted, "rejected", pastes(pasted))

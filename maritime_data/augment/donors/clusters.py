@@ -40,7 +40,7 @@ class Sighting(NamedTuple):
     """Equal for the boxes that the source says are one object, and 0 where it does not say."""
 
     @classmethod
-    def of(cls, cutout: Cutout, box: Box, camera: int, view: int, track: int) -> Sighting:
+    def of(cls, cutout: Cutout, box: Box, camera: int = 0, view: int = 0, track: int = 0) -> Sighting:
         inside = (cutout.parts > 0).astype(np.float32)
         grey = cv2.cvtColor(cutout.pixels, cv2.COLOR_RGB2GRAY) * inside
         grey -= inside * (grey.sum() / inside.sum() - 0.1)

@@ -6,6 +6,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -85,7 +86,7 @@ def stock_bank(
     sightings: dict[tuple[int, bool, str], dict[int, Sighting]] = defaultdict(dict)
     for number, supply in enumerate(supplies):
         own = [selection for selection in selections if selection.supply == number]
-        for wanted, crop, track in _cut(supply, own, classes, runner):
+        for wanted, crop, sighting in _cut(supply, own, classes, runner):
             labels, cutout = tuple(supply.names.get(name, "") for name in crop.labels), crop.packed.unpack()
             # A flat thing takes its new surroundings' colour, so one like its old ones would be invisible.
             faint = wanted.prior.flat and cutout.traits["contrast"] < MIN_CONTRAST
@@ -95,7 +96,6 @@ def stock_bank(
             keep(msgspec.structs.replace(crop, labels=labels))
             rows.append(row := _row(wanted, crop, cutout, supply, classes))
             row["prior"] = numbers[wanted.prior.label]
-            sighting = Sighting.of(cutout, crop.donor.box, *_camera_and_view(supply, wanted.row, crop), track)
             sightings[number, bool(row["guest"]), wanted.prior.label][len(rows) - 1] = sighting
             counts[number] += 1
     table, first = np.array(rows, DONOR), 0
@@ -115,8 +115,8 @@ def _camera_and_view(supply: Supply, measurement: np.void, crop: DonorCrop) -> t
 
 def _cut(
     supply: Supply, selections: Sequence[Selection], classes: ClassTable, runner: Runner
-) -> Iterator[tuple[_Wanted, DonorCrop, int]]:
-    """Each selected object that can be cut out, with its crop and a number for its track, or 0."""
+) -> Iterator[tuple[_Wanted, DonorCrop, Sighting]]:
+    """Each selected object that can be cut out."""
     by_image: dict[int, list[_Wanted]] = defaultdict(list)
     for _, prior, rows, relative, shown in selections:
         for row, size, share in zip(rows, relative.tolist(), shown.tolist(), strict=True):
@@ -134,13 +134,21 @@ def _cut(
         tracks[image] = [_track(task, request) for request in task.requests]
         return task
 
-    results = runner.map(
-        Cutter(supply.classes, segmenter, cache), map(task_of, images), len(images), "Cutting donors"
-    )
-    for image, crops in zip(images, map(unpacked, results), strict=True):
-        for wanted, crop, track in zip(by_image[image], crops, tracks[image], strict=True):
-            if crop:
-                yield wanted, crop, track
+    cut = partial(_cut_and_sight, Cutter(supply.classes, segmenter, cache))
+    results = runner.map(cut, map(task_of, images), len(images), "Cutting donors")
+    for image, (crops, sightings) in zip(images, results, strict=True):
+        found = zip(by_image[image], unpacked(crops), sightings, tracks[image], strict=True)
+        for wanted, crop, sighting, track in found:
+            if crop and sighting:
+                camera, view = _camera_and_view(supply, wanted.row, crop)
+                yield wanted, crop, sighting._replace(camera=camera, view=view, track=track)
+
+
+def _cut_and_sight(cutter: Cutter, task: CropTask) -> tuple[bytes, list[Sighting | None]]:
+    crops = cutter(task)
+    return crops, [
+        Sighting.of(one.packed.unpack(), one.donor.box) if one else None for one in unpacked(crops)
+    ]
 
 
 def _task(
