@@ -64,8 +64,9 @@ def measure(folder: Path, count: int, options: argparse.Namespace) -> list[list[
                 *lines[name],
             ]
         )
-        parent = float(done.output.split()[-1]) / done.cpu_seconds
-        rows.append([name, count, done.seconds, done.cpu_seconds, round(done.megabytes), f"{parent:.1%}"])
+        alone = float(done.output.split()[-1])
+        parent = f"{alone / done.cpu_seconds:.1%}, {1000 * alone / count:.2f} ms an image"
+        rows.append([name, count, done.seconds, done.cpu_seconds, round(done.megabytes), parent])
         shutil.rmtree(out, ignore_errors=True)
     opened = min(run([sys.executable, "-c", OPEN_ONE, dataset]) for _ in range(3))
     rows.append(
