@@ -7,6 +7,7 @@ from maritime_data.curate import validate_dataset
 from maritime_data.dataset import Horizon, Perspective, UsageError
 from maritime_data.dataset.boxes import window
 from maritime_data.rendering import NEGATIVE_KINDS, Sea, mine_distractors
+from maritime_data.rendering.negatives.mirror import mirrored
 from maritime_data.rendering.negatives.patterns import Field, glitter
 
 NAMES = ["sky", "water", "ship"]
@@ -64,6 +65,19 @@ def test_stored_ones_undo_and_stay_while_any_paste_does(sea, tmp_path):
 def test_glints_grow_towards_the_camera():
     dashes = glitter(Field(400, 160, 100, 900), np.random.default_rng(0))
     assert np.median(dashes.width[dashes.y > 110]) > 1.5 * np.median(dashes.width[dashes.y < 40])
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mirror_shows_the_shore_upside_down_and_not_the_sky(seed):
+    image, mask = np.full((128, 256, 3), 200, np.uint8), np.zeros((128, 256), np.uint8)
+    image[48:], mask[48:] = 150, 1
+    image[28:48, 60:200], mask[28:48, 60:200] = 90, 2
+    image[28:38, 60:200] = 10
+    classes = md.ClassTable.from_names(["sky", "water", "obstacle"])
+    sea = Sea(md.Sample.create(image, mask), classes, None, Perspective("ground", Horizon(48)))
+    change = mirrored(sea, (0, 48, 256, 128), np.random.default_rng(seed))[..., 0].astype(int) - 128
+    assert change[13:17, 90:170].mean() < change[3:7, 90:170].mean() - 20 < -40
+    assert not change[:, :40].any() and not change[36:].any()
 
 
 def test_glints_in_company_are_mined_but_a_lone_speck_may_be_a_boat(sketch):

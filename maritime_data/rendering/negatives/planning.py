@@ -14,13 +14,17 @@ from ...dataset.pastes import PackedCutout
 from ..effects.compression import BLOCK, compressed, whole_blocks
 from ..frame import Frame
 from .distractors import ZERO
+from .mirror import mirror_box, mirrored
 from .patterns import PATTERNS, Field, rasterised
 from .sea import Sea
 
-DISTRACTORS = "distractors"
+REFLECTIONS, DISTRACTORS = "reflections", "distractors"
 NEGATIVE_KINDS = (*PATTERNS, DISTRACTORS)
-DISTRACTOR_RATE = 2.0
-"""Their mean number in an image."""
+MIRROR_RATE = 0.2
+"""The chance of a mirrored shore. In most images, it would hide how real water meets land."""
+PATCH_RATE, PATCH = 0.2, 6
+"""The chance of a patch of distractors, and how many it has. A lone one would look like an object."""
+PATCH_REACH = (72, 28)
 MAX_FIELD = (512, 160)
 """Pixels that one pattern covers at most, whatever the size of the frame."""
 DAYLIGHT = 70.0
@@ -40,7 +44,8 @@ def plan_negatives(
     """
     negatives, cutouts = list[Negative](), {}
     for kind, source, box, pixels in (
-        *_patterns(sea, frame, rates, rng),
+        *_mirrors(sea, rates, rng),
+        *_patterns(sea, frame, {**rates, REFLECTIONS: 0} if sea.has_shore else rates, rng),
         *_mined(sea, rates, distractors, rng),
     ):
         if (water := sea.water(box)).any():
@@ -64,6 +69,17 @@ def _times(rate: float, rng: np.random.Generator) -> range:
     return range(int(rate + rng.random()))
 
 
+def _on_blocks(sea: Sea, box: Box) -> Box:
+    return intersect(wanted := whole_blocks(box), (0, 0, sea.sample.width, sea.sample.height)) or wanted
+
+
+def _mirrors(sea: Sea, rates: Mapping[str, float], rng: np.random.Generator) -> Iterator[_Drawn]:
+    for _ in _times(MIRROR_RATE * rates.get(REFLECTIONS, 0) * sea.has_shore, rng):
+        height = min(sea.sample.height // 2, MAX_FIELD[1]) * rng.uniform(0.6, 1)
+        if box := mirror_box(sea, MAX_FIELD[0], int(height) + 1, rng):
+            yield REFLECTIONS, "", _on_blocks(sea, box), mirrored(sea, _on_blocks(sea, box), rng)
+
+
 def _patterns(
     sea: Sea, frame: Frame, rates: Mapping[str, float], rng: np.random.Generator
 ) -> Iterator[_Drawn]:
@@ -73,8 +89,7 @@ def _patterns(
             (x,), (y,) = sea.places(1, rng)
             width = min(sample.width, MAX_FIELD[0]) * rng.uniform(0.5, 1)
             height = min(float(sea.drop(x, y)) * 2 + 24, MAX_FIELD[1]) * rng.uniform(0.5, 1)
-            wanted = whole_blocks(sea.box_about(int(x), int(y), int(width), int(height)))
-            x0, y0, x1, y1 = box = intersect(wanted, (0, 0, sample.width, sample.height)) or wanted
+            x0, y0, x1, y1 = box = _on_blocks(sea, sea.box_about(int(x), int(y), int(width), int(height)))
             field = Field(x1 - x0, y1 - y0, float(sea.drop(x, y0)), float(sea.drop(x, y1)))
             blur = math.sqrt(max(frame.blur, 0) + rng.uniform(0.2, 0.6))
             levels = rasterised(pattern(field, rng), field, blur, rng.uniform(0, 0.4))
@@ -89,14 +104,16 @@ def _mined(
     distractors: Sequence[tuple[str, PackedCutout]],
     rng: np.random.Generator,
 ) -> Iterator[_Drawn]:
-    """Each at its own size, and so as near as can be to its own distance."""
-    for _ in _times(DISTRACTOR_RATE * rates.get(DISTRACTORS, 0) * bool(distractors), rng):
-        source, packed = distractors[int(rng.integers(len(distractors)))]
-        cutout = packed.unpack()
-        xs, ys = sea.places(8, rng)
-        best = np.abs(sea.drop(xs, ys) / sea.side - cutout.traits["drop"]).argmin()
-        pixels = cutout.pixels[:, :: rng.choice((-1, 1))]
-        x0, y0, x1, y1 = sea.box_about(int(xs[best]), int(ys[best]), pixels.shape[1], len(pixels))
-        box = shift((x0, y0, x1, y1), -(x0 % BLOCK), -(y0 % BLOCK))
-        if sea.water(box).all():
-            yield DISTRACTORS, source, box, np.ascontiguousarray(pixels[: y1 - y0, : x1 - x0])
+    """A patch holds those of like distances, each at its own size, as near as can be to that distance."""
+    for _ in _times(PATCH_RATE * rates.get(DISTRACTORS, 0) * bool(distractors), rng):
+        drops = np.array([packed.traits["drop"] for _, packed in distractors])
+        drop, (xs, ys) = rng.choice(drops), sea.places(8, rng)
+        best = np.abs(sea.drop(xs, ys) / sea.side - drop).argmin()
+        for number in rng.choice(np.abs(drops - drop).argsort()[:PATCH], PATCH):
+            source, packed = distractors[number]
+            pixels = packed.unpack().pixels[:, :: rng.choice((-1, 1))]
+            x, y = (rng.uniform(-1, 1, 2) * PATCH_REACH + (xs[best], ys[best])).astype(int).tolist()
+            x0, y0, x1, y1 = sea.box_about(x, y, pixels.shape[1], len(pixels))
+            box = shift((x0, y0, x1, y1), -(x0 % BLOCK), -(y0 % BLOCK))
+            if sea.water(box).all():
+                yield DISTRACTORS, source, box, np.ascontiguousarray(pixels[: y1 - y0, : x1 - x0])

@@ -15,6 +15,8 @@ GRID = 64
 """Cells along each side, among which places are drawn."""
 CLEARANCE = 2
 """Pixels around an object's box that are left alone."""
+LAND = 0.01
+"""The share of the image from which a region of a thing class is no single object."""
 USUAL_DROP = 0.1
 """Below the horizon, as a share of the longer side, of water whose distance is unknown."""
 _EVENLY = np.linspace(0.01, 0.99, 31)
@@ -51,16 +53,35 @@ class Sea:
         top = min(max(y - height // 2, 0), self.sample.height - height)
         return left, top, left + width, top + height
 
-    def water(self, box: Box) -> BoolMask:
-        """The pixels of a box that may be drawn on."""
+    def wet(self, box: Box) -> BoolMask:
+        """The pixels of a box that are water."""
         x0, y0, x1, y1 = box
-        wet = self._wet(self.sample.mask[window(box)], np.arange(x0, x1), np.arange(y0, y1))
-        things = (item.box for item in self._objects if self._classes[item.label].kind == "thing")
+        return self._wet(self.sample.mask[window(box)], np.arange(x0, x1), np.arange(y0, y1))
+
+    def water(self, box: Box) -> BoolMask:
+        """Those of them that may be drawn on."""
+        wet = self.wet(box)
+        things = (item.box for item in self._objects if self._is_kept_clear(item))
         for left, top, right, bottom in (*things, *self._taken):
             near = left - CLEARANCE, top - CLEARANCE, right + CLEARANCE, bottom + CLEARANCE
             if shared := intersect(near, box):
                 wet[window(shared, box)] = False
         return wet
+
+    def _is_kept_clear(self, item: Object) -> bool:
+        """A large region is land, whose box holds water too."""
+        land = item.origin == "component" and item.area >= LAND * self.sample.mask.size
+        return self._classes[item.label].kind == "thing" and not land
+
+    @property
+    def has_shore(self) -> bool:
+        """Whether the water's edge is known to the pixel, and is seen from the side."""
+        return bool(self._horizon and self._labels and self._found is None)
+
+    def standing(self, box: Box) -> BoolMask:
+        """The pixels of a box that are known, and neither water nor sky."""
+        level = [*self._classes.ids_with_role("water", "sky"), self._classes.ignore_index]
+        return ~np.isin(self.sample.mask[window(box)], level)
 
     @cached_property
     def _cells(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
