@@ -49,7 +49,7 @@ class Arm:
     dataset: Dataset | None = None
     """Train on this, not on the check's own training set."""
     negatives: float = 0.0
-    """Share of crops that give way to crops over drawn negatives and real distractors."""
+    """Share of crops that give way to crops over real distractors."""
     transform: Transform | None = None
     """Called as `transform(sample, rng)` on each whole frame, after any pasting. It returns a Sample."""
 

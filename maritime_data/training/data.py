@@ -49,9 +49,7 @@ class Draw(NamedTuple):
     """Whether Mosaic and MixUp may apply."""
     over: Box | None = None
     aim: Literal["paste", "negative"] | None = None
-    """Lay the crop over one of these, which only the pasted frame can tell."""
-    otherwise: Draw | None = None
-    """The draw to make if the frame has none."""
+    """Lay the crop over one of these, which only the pasted frame can tell, if it has any."""
 
 
 class _Held(NamedTuple):
@@ -172,8 +170,6 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
         """The sample behind an example, and its `maybe`."""
         views = self.views
         first = self._hold(draw.sample)
-        if draw.otherwise and not self._aimed_at(self._frame(first, draw), draw.aim):
-            return self.view(draw.otherwise._replace(size=draw.size, mixed=draw.mixed))
         rng = generator(self.seed, "view", draw.epoch, first.sample.id, draw.crop)
         tiled, blended = rng.random(2) < (views.mosaic, views.mixup)
         others = [
@@ -269,10 +265,11 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
     def _crop(self, held: _Held, draw: Draw, rng: np.random.Generator) -> Sample:
         views, stretch, frame = self.views, 1.0, self._frame(held, draw)
         focused, which = rng.random(2)
-        over, boxes = draw.over, self._aimed_at(frame, draw.aim) or held.boxes * bool(focused < views.focus)
+        made = self._aimed_at(frame, draw.aim)
+        over, boxes = draw.over, made or held.boxes * bool(focused < views.focus)
         if over is None and boxes:
             over = boxes[int(which * len(boxes))]
-            if draw.aim == "negative":  # a field of glitter is wider than a crop
+            if made and draw.aim == "negative":  # a field of glitter is wider than a crop
                 x, y = rng.integers(over[:2], over[2:]).tolist()
                 over = x, y, x + 1, y + 1
         if draw.size and views.size:

@@ -15,10 +15,11 @@ from .settings import Settings
 SIZE_PERIOD = 10
 """Steps between changes of the input's size."""
 SIZE_UNIT = 32
-OVER_PASTES = 1 / 3
-"""Share of the oversampled crops that lie over a paste, where their frame has one."""
-OVER_DRAWN = 0.5
-"""Share of the crops over negatives that lie over a drawn one, where their frame has one."""
+OVER_PASTES, OVER_DRAWN = 0.6, 0.15
+"""Shares of the draws that would lie anywhere, which go to a paste and to a drawn negative instead.
+
+Those that lie over real objects and real distractors are never given up for them: a real one teaches more.
+"""
 
 Place = tuple[int, Box]
 """A sample's index in a training set, and a box in it."""
@@ -33,8 +34,8 @@ class Order:
     """Shuffled epochs, end to end.
 
     The share `settings.oversample` of the draws gives way to crops over objects of the classes in `labels`,
-    each class as often as another. The share `settings.negatives` gives way to crops over what is no
-    object: drawn negatives, and the `distractors`. The other draws stay as they were.
+    each class as often as another. The share `settings.negatives` gives way to crops over the
+    `distractors`. The other draws keep their frames, and most lie over a paste or a drawn negative.
     """
 
     def __init__(
@@ -76,12 +77,12 @@ class Order:
             return Draw(index, epoch, (visit + 1) * settings.crops + crop, over=box)
 
         if kind < settings.oversample:
-            real = over(self.objects[int(which * len(self.objects))] if self.objects else ())
-            return plain._replace(aim="paste", otherwise=real) if made < OVER_PASTES else real
+            return over(self.objects[int(which * len(self.objects))] if self.objects else ())
         if kind < settings.oversample + settings.negatives:
-            real = over(self.distractors)
-            return plain._replace(aim="negative", otherwise=real) if made < OVER_DRAWN else real
-        return plain
+            return over(self.distractors)
+        if settings.oversample and made < OVER_PASTES:
+            return plain._replace(aim="paste")
+        return plain._replace(aim="negative") if settings.negatives and made > 1 - OVER_DRAWN else plain
 
     def _size(self, step: int) -> tuple[int, int] | None:
         if not (spread := self.settings.multi_scale):

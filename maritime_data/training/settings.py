@@ -81,9 +81,9 @@ class Settings(Views, frozen=True, kw_only=True, forbid_unknown_fields=True):
     crops: Count = 1
     """Successive steps that cut crops from a frame once it is loaded and pasted on."""
     oversample: Share = 0.0
-    """Share of draws that give way to crops over objects, real or pasted, each class as often."""
+    """Share of draws that give way to crops over real objects, each class as often."""
     negatives: Share = 0.0
-    """Share of draws that give way to crops over drawn negatives and real distractors."""
+    """Share of draws that give way to crops over real distractors."""
     multi_scale: Annotated[float, Meta(ge=0, le=0.75)] = 0.0
     """Every ten steps, the size of the input changes by up to this share."""
     plain_end: Share = 0.0

@@ -120,9 +120,19 @@ def test_oversampling_replaces_some_draws_with_real_objects(harbour, tiny):
         Order(data, settings).batch(0),
         Order(data, settings.replace(oversample=0.5), ["buoy"]).batch(0),
     )
-    changed = [ours for ours, theirs in zip(more, plain, strict=True) if ours != theirs]
+    changed = [ours for ours, theirs in zip(more, plain, strict=True) if ours._replace(aim=None) != theirs]
     assert 20 < len(changed) < 40
     assert all((data[draw][1]["mask"] == harbour.classes["buoy"].id).any() for draw in changed)
+
+
+def test_crops_over_pastes_take_the_place_of_none_over_real_objects(harbour, paste, tiny):
+    settings = tiny.replace(batch=60, oversample=0.5)
+    plain, pasted = TrainingSet(harbour, views=tiny), TrainingSet(harbour, paste, views=tiny)
+    draws = Order(pasted, settings).batch(0)
+    assert [d.over for d in draws] == [d.over for d in Order(plain, settings).batch(0)]
+    aimed = [draw for draw in draws if draw.aim == "paste"]
+    assert len(aimed) > 8 and not any(draw.over for draw in aimed)
+    assert all((pasted[d][1]["mask"] != plain[d][1]["mask"]).any() for d in aimed)
 
 
 @pytest.mark.parametrize("name", preset_names())
