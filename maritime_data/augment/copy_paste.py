@@ -46,7 +46,7 @@ from .placement.reading import scene_of
 from .placement.scene import Scene
 from .settings import MAX_COUNT, PasteOptions, PasteSettings, checked
 
-USUAL_COUNTS = (1, 8)
+USUAL_COUNTS = (2, 8)
 """The bounds of the pastes for an image, where their number follows the rate of real objects."""
 
 
@@ -83,7 +83,7 @@ class CopyPaste:
         dataset: A dataset, or any sequence of samples. Those outside the train split are held out.
         paste: The classes to paste. By default, those whose objects are small.
         on: The classes to paste on. By default, what each class's real objects stand on.
-        count: Pastes wanted in each image. By default, half as many as there are real objects, from 1 to 8.
+        count: Pastes wanted in each image. By default, half as many as there are real objects, from 2 to 8.
         classes: The table, or the names in order of id, for samples that are not a dataset.
         probability: The chance that an image is pasted on at all.
         perspective: `auto` uses all evidence, `lines` is the paper's method, and `none` is random pasting.

@@ -26,7 +26,7 @@ class PasteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     """How pastes are chosen and drawn. docs/pasting.md explains each setting."""
 
     rate: NonNegative = 0.5
-    """Pastes for each real object of the pasted classes, where no count is given. An image gets 1 to 8."""
+    """Pastes for each real object of the pasted classes, where no count is given. An image gets 2 to 8."""
     mu: NonNegative = 2500.0
     """μ in W_area: how much a smaller paste is preferred among small ones."""
     overlap: Share = 0.5
@@ -36,8 +36,8 @@ class PasteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     min_pixels: Positive = 16.0
     max_area: Annotated[float, Meta(gt=0, le=1)] = 0.04
     """As a share of the image."""
-    max_scale: Positive = 1.25
-    """Donors are never enlarged more than this."""
+    max_scale: Positive | None = None
+    """Donors are never enlarged more than this. None is 1.25, or 2 on water, or 2.5 for a flat thing."""
     random_scale: tuple[Positive, Positive] = (0.5, 1.25)
     """The range of sizes, against the donor's own, in random pasting and in views from above."""
     max_angle: Positive = 0.2
@@ -46,7 +46,7 @@ class PasteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     """How closely pastes follow the mix of surfaces that real objects stand on. 0 goes by area."""
     rarity: NonNegative = 0.5
     """A class is drawn in proportion to its pixel count to the power of minus this."""
-    donor_size: Annotated[float, Meta(ge=-4, le=4)] = 0.25
+    donor_size: Annotated[float, Meta(ge=-4, le=4)] = 0.0
     """A donor is drawn in proportion to its area to this power."""
     own_size: NonNegative = 0.7
     """How much a donor is kept near its own size: about as its scale to this power, or twice it afloat."""

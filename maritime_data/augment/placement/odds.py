@@ -20,7 +20,7 @@ from .scene import Scene
 
 FEW_DONORS = 5
 """A class with this many distinct donors gets half its weight: copies of one object teach little."""
-LARGE_FILMS = 0.5
+LARGE_FILMS = 0.75
 """Added to `donor_size` for a flat class, as most of its large objects are cut by the frame."""
 OWN_CAMERA = 4.0
 """The factor on donors from the scene's own camera."""

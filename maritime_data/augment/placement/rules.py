@@ -16,6 +16,8 @@ from .scene import Scene
 MAX_DOUBT = 0.3
 """The horizon's uncertainty may change a size by this much, or by the class's own spread if that is more."""
 GUESS_SPREADS = 1.5
+MAX_SCALE, MAX_WATER_SCALE = 1.25, 2.0
+"""Boats are seldom near the camera, and a detector that sees none so large boxes their parts."""
 MAX_FLAT_SHARE, MAX_FLAT_SCALE = 0.25, 2.5
 """A film may be as large as real ones, up to this share of the image. It has little detail to lose."""
 MIN_FLAT_SHARE = 0.005
@@ -63,9 +65,9 @@ class Rules:
 
         flat, has_pixels = np.array([prior.flat for prior in priors]), stated(settings.pixels)[0]
         shares = np.array([prior.shares or (settings.max_area / 4,) * QUANTILES for prior in priors])
-        usual = settings.max_area == PasteSettings().max_area, settings.max_scale == PasteSettings().max_scale
+        scales = np.where([prior.on_water(classes) for prior in priors], MAX_WATER_SCALE, MAX_SCALE)
         largest = np.where(
-            flat & usual[0],
+            flat & (settings.max_area == PasteSettings().max_area),
             shares[:, -2].clip(settings.max_area, max(MAX_FLAT_SHARE, settings.max_area)),
             settings.max_area,
         )
@@ -84,7 +86,7 @@ class Rules:
             *stated(settings.pixels),
             np.minimum(shares[:, QUANTILES * 2 // 5], MIN_FLAT_SHARE) * (flat & ~has_pixels),
             np.where(has_pixels, 1.0, largest),
-            np.where(flat & usual[1], MAX_FLAT_SCALE, settings.max_scale),
+            np.full(len(priors), settings.max_scale or np.where(flat, MAX_FLAT_SCALE, scales)),
         )
 
     @cached_property
