@@ -60,20 +60,11 @@ def current_commit() -> str:
 
 def train(study_name: str, arm: str, fold: int, seed: int, commit: str) -> Result:
     from maritime_data.training.evaluation import finite
-    from maritime_data.training.hardware import Hardware
-    from maritime_data.training.trials import Trial
 
-    from .evidence import ONE_CORE
     from .studies import STUDIES
 
-    study = STUDIES[study_name]
-    pair, hardware = study.folds(study.arm(arm).paste is not None, seed)[fold], Hardware.choose(None, "fp32")
-    trial = Trial.plan(
-        [pair], {arm: study.arm(arm)}, study.settings, [seed], study.labels, hardware, ONE_CORE
-    )
-    start = time.process_time()
-    trial.finish(ONE_CORE, None)
-    scores = trial.runs[arm, seed, 0].outcome().scores
+    study, start = STUDIES[study_name], time.process_time()
+    scores, frames = study.run(arm, fold, seed)
     figures = finite(scores.figures(pasted=study.labels).overall)
     return Result(
         study_name,
@@ -82,7 +73,7 @@ def train(study_name: str, arm: str, fold: int, seed: int, commit: str) -> Resul
         seed,
         commit,
         study.settings.steps or 0,
-        len(pair[0]),
+        frames,
         sum(len(truths) for truths, _, _ in scores.of_classes(study.labels)),
         {name: round(figures[name], 2) for name in KEPT if name in figures},
         round(time.process_time() - start),

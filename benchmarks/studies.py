@@ -10,18 +10,23 @@ from functools import cache
 import maritime_data as md
 from maritime_data.curate import MaskOptions
 from maritime_data.jobs.results import ResultCache
+from maritime_data.scoring import Scores
 from maritime_data.training import Arm, Settings, preset
 from maritime_data.training.arms import all_arms
+from maritime_data.training.hardware import Hardware
 from maritime_data.training.held_out import make_folds
+from maritime_data.training.trials import Trial
 
 from .evidence import ONE_CORE, PEOPLE, converted, every, folder, split_by_scene
+from .new_camera import BURST, with_new_camera
+from .yolo import train_yolo
 
 Pair = tuple[md.Dataset, md.Dataset]
 """Views to train on and to score on."""
 
 DETECT = preset("check-detect")
 SEGMENT = preset("check-segment", options={"stages": 2})
-GLITTER_DAY, BURST, CAMERA = "2019-09-05", 3, slice(8)
+GLITTER_DAY, CAMERA = "2019-09-05", slice(8)
 LEAST_EMPTY = 5
 FEW = 9
 """A study with few labels trains on one frame in this many."""
@@ -38,6 +43,19 @@ class Study:
     sparse: int = 1
     boxes: bool = False
     """Pasting arms need masks made for the boxes."""
+    ultralytics: bool = False
+    """Its trainer takes the place of ours. It sees whole frames, so its only arms are `none` and `ours`."""
+
+    def run(self, name: str, fold: int, seed: int) -> tuple[Scores, int]:
+        """One run's scores, and the frames that it trained on."""
+        arm = self.arm(name)
+        pair = self.folds(arm.paste is not None and not self.ultralytics, seed)[fold]
+        if self.ultralytics:
+            return train_yolo(*pair, arm.paste is not None, seed, self.settings.steps or 0), len(pair[0])
+        hardware = Hardware.choose(None, "fp32")
+        trial = Trial.plan([pair], {name: arm}, self.settings, [seed], self.labels, hardware, ONE_CORE)
+        trial.finish(ONE_CORE, None)
+        return trial.runs[name, seed, 0].outcome().scores, len(pair[0])
 
     def arm(self, name: str) -> Arm:
         return all_arms(paste=self.labels)[name]
@@ -146,7 +164,11 @@ STUDIES = {
     for few, sparse in (("", 1), ("-few", FEW))
 }
 STUDIES |= {
-    "new-camera": Study(SHORE, by_new_camera, DETECT, ["sea"], boxes=True),
+    "new-camera": Study(_once(with_new_camera, "boats"), on_rest, DETECT, ["sea"], 3, boxes=True),
+    "new-shore-camera": Study(SHORE, by_new_camera, DETECT, ["sea"], boxes=True),
     "camvid": Study(CAMVID, by_quarter, preset("check-segment"), PEOPLE),
     "boats-few-long": replace(STUDIES["boats-few"], settings=DETECT.replace(steps=4 * (DETECT.steps or 0))),
+    "boats-few-ultralytics": replace(
+        STUDIES["boats-few"], settings=DETECT.replace(steps=400), ultralytics=True
+    ),
 }
