@@ -24,7 +24,7 @@ from maritime_data.scoring.scores import HEADLINES, PASTED
 from .common import ROOT, print_table
 
 RESULTS = ROOT / "benchmarks" / "results" / "runs.jsonl"
-RIVAL = "oversample"
+OURS = "ours"
 KEPT = (PIXEL_AP, OBJECT_AP, FOUND, PASTED, *HEADLINES)
 
 
@@ -86,15 +86,12 @@ def pending(options: argparse.Namespace, commit: str) -> Iterator[tuple[str, str
 
     if unknown := set(options.studies) - STUDIES.keys():
         raise SystemExit(f"There is no study {min(unknown)}. Choose among: {', '.join(STUDIES)}.")
-    for seed, name in product(range(options.seeds), options.studies or STUDIES):
-        for fold, arm in product(range(len(STUDIES[name].folds(False))), options.arms):
-            done = {
-                r.commit
-                for r in read(options.results)
-                if (r.study, r.arm, r.fold, r.seed) == (name, arm, fold, seed)
-            }
+    folds = {name: len(STUDIES[name].folds(False)) for name in options.studies or STUDIES}
+    for seed, name in product(range(max(options.seeds, *folds.values())), folds):
+        for arm in (options.arms or STUDIES[name].arms) if seed < max(options.seeds, folds[name]) else ():
+            done = {r.commit for r in read(options.results) if (r.study, r.arm, r.seed) == (name, arm, seed)}
             if not (commit in done if arm in options.again else done):
-                yield name, arm, fold, seed
+                yield name, arm, seed % folds[name], seed
 
 
 def _gap(gaps: Sequence[float]) -> str:
@@ -104,34 +101,30 @@ def _gap(gaps: Sequence[float]) -> str:
     return f"{mean:+.1f} [{mean - reach:+.1f}, {mean + reach:+.1f}]"
 
 
-def report(results: Sequence[Result], studies: Sequence[str]) -> None:
-    """Each arm at each commit, and its difference from the rival's latest run on the same fold and seed."""
-    rivals = {(r.study, r.fold, r.seed): r for r in results if r.arm == RIVAL}
-    groups = defaultdict(list)
-    for result in results:
-        if not studies or result.study in studies:
-            groups[result.study, result.arm, result.commit].append(result)
-    rows = []
-    for key, runs in sorted(groups.items(), key=lambda item: item[0][0]):
-        pairs = [
-            (r, rival) for r in runs if (rival := rivals.get((r.study, r.fold, r.seed))) and r.arm != RIVAL
-        ]
-        row: list[object] = [*key, len(runs)]
-        for name in (OBJECT_AP, FOUND):
-            gaps = [ours.figures[name] - theirs.figures[name] for ours, theirs in pairs]
-            row += [f"{np.mean([r.figures[name] for r in runs]):.1f}", _gap(gaps)]
-        rows.append(row)
-    print_table(
-        ["Study", "Arm", "Commit", "Runs", "Object AP", "Less oversampling", "Found", "Less oversampling"],
-        rows,
-    )
+def report(results: Sequence[Result], figure: str | None) -> None:
+    """Each arm's mean over its latest runs, then `ours` less each other arm on the same seeds."""
+    table: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+    for r in results:
+        if (name := figure or (PIXEL_AP if PIXEL_AP in r.figures else OBJECT_AP)) in r.figures:
+            table[r.study][r.arm][r.seed] = r.figures[name]
+    arms = sorted({arm for study in table.values() for arm in study} - {OURS})
+    means, gaps = [], []
+    for name, study in sorted(table.items()):
+        runs = [list(study[arm].values()) for arm in (*arms, OURS)]
+        means.append([name, *(f"{np.mean(one):.1f} ({len(one)})" if one else "" for one in runs)])
+        pairs = [[v - study[arm][k] for k, v in study[OURS].items() if k in study[arm]] for arm in arms]
+        gaps.append([name, *map(_gap, pairs)])
+    print_table(["Mean (runs)", *arms, OURS], means)
+    print()
+    print_table([f"{OURS} less", *arms], gaps)
 
 
 def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks runs", description=__doc__)
     parser.add_argument("studies", nargs="*", help="all by default")
     parser.add_argument("--train", action="store_true", help="train the runs that have no result yet")
-    parser.add_argument("--arms", nargs="+", default=[RIVAL, "ours", "negatives", "none"])
+    parser.add_argument("--arms", nargs="+", help="those of each study by default")
+    parser.add_argument("--figure", choices=KEPT, help="the one that decides in `check` by default")
     parser.add_argument(
         "--again", nargs="+", default=[], metavar="ARM", help="its results of other commits do not count"
     )
@@ -145,4 +138,4 @@ def main(argv: list[str]) -> None:
             with options.results.open("ab") as file:
                 file.write(line)
             print(line.decode(), end="", flush=True)
-    report(read(options.results), options.studies)
+    report([r for r in read(options.results) if r.study in (options.studies or [r.study])], options.figure)

@@ -43,8 +43,9 @@ class Study:
     sparse: int = 1
     boxes: bool = False
     """Pasting arms need masks made for the boxes."""
+    arms: tuple[str, ...] = ("oversample", "ours", "distractors", "negatives", "none")
     ultralytics: bool = False
-    """Its trainer takes the place of ours. It sees whole frames, so its only arms are `none` and `ours`."""
+    """Its trainer takes the place of ours. It sees whole frames, so there is nothing to oversample."""
 
     def run(self, name: str, fold: int, seed: int) -> tuple[Scores, int]:
         """One run's scores, and the frames that it trained on."""
@@ -166,9 +167,11 @@ STUDIES = {
 STUDIES |= {
     "new-camera": Study(_once(with_new_camera, "boats"), on_rest, DETECT, ["sea"], 3, boxes=True),
     "new-shore-camera": Study(SHORE, by_new_camera, DETECT, ["sea"], boxes=True),
-    "camvid": Study(CAMVID, by_quarter, preset("check-segment"), PEOPLE),
+    "camvid": Study(
+        CAMVID, by_quarter, preset("check-segment"), PEOPLE, arms=("oversample", "ours", "random", "none")
+    ),
     "boats-few-long": replace(STUDIES["boats-few"], settings=DETECT.replace(steps=4 * (DETECT.steps or 0))),
     "boats-few-ultralytics": replace(
-        STUDIES["boats-few"], settings=DETECT.replace(steps=400), ultralytics=True
+        STUDIES["boats-few"], settings=DETECT.replace(steps=400), arms=("none", "ours"), ultralytics=True
     ),
 }
