@@ -65,19 +65,8 @@ def run_peer(script: str, *arguments: object) -> Run:
     return run([PEERS, ROOT / "benchmarks" / "peers" / f"{script}.py", *arguments])
 
 
-def median_ms(action: Callable[[int], object], repeats: int) -> float:
-    """The median time of `action(0)`, `action(1)`, ... after one call to warm up."""
-    action(repeats)
-    times = []
-    for index in range(repeats):
-        start = time.perf_counter()
-        action(index)
-        times.append(time.perf_counter() - start)
-    return 1000 * sorted(times)[repeats // 2]
-
-
 def cpu_ms(cases: Mapping[str, Sequence[Callable[[], object]]], rounds: int) -> dict[str, float]:
-    """The mean CPU time of each case's calls, in the median round. The first round warms up.
+    """The mean CPU time of each case's calls, after one more round to warm up.
 
     Cases take turns, so that a busy machine slows them alike.
     """
@@ -87,7 +76,7 @@ def cpu_ms(cases: Mapping[str, Sequence[Callable[[], object]]], rounds: int) -> 
         for call in calls:
             call()
         times[name].append(1000 * (time.process_time() - start) / len(calls))
-    return {name: statistics.median(taken[1:]) for name, taken in times.items()}
+    return {name: statistics.fmean(taken[1:]) for name, taken in times.items()}
 
 
 @contextmanager
