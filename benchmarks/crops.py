@@ -83,7 +83,10 @@ def at_sea(name: str, rounds: int) -> dict[str, float]:
     paste = arm.paster(dataset, 0, ONE_CORE)
     fitting = time.process_time() - start
     pasted, plain = (TrainingSet(dataset, one, task=task, views=settings) for one in (paste, None))
-    order, samples = Order(pasted, settings), [pasted.original(index) for index in range(len(pasted))]
+    order, samples = (
+        Order(pasted, settings, study.labels),
+        [pasted.original(index) for index in range(len(pasted))],
+    )
     draws = [draw for step in range(STEPS) for draw in order.batch(step)]
     cases = {
         "A whole frame": [lambda sample=sample: paste(sample, next(epochs)) for sample in samples],
