@@ -47,7 +47,7 @@ class MMPaste:
         outcome = self._bridge(image, mask, objects, draw, key, in_place=True)
         if outcome is None:
             return results
-        results["img"] = cv2.cvtColor(outcome.sample.image, cv2.COLOR_RGB2BGR, dst=image)
+        results["img"] = cv2.cvtColor(outcome.sample.image, cv2.COLOR_RGB2BGR)
         if "gt_seg_map" in results:
             results["gt_seg_map"] = outcome.sample.mask
         if "gt_bboxes" in results and outcome.changed:

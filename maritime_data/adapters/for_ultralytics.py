@@ -58,7 +58,7 @@ class PasteOnLoad:
             if outcome.changed:
                 numbers = self.bridge.labels_of(outcome.added)
                 labels |= pasted_labels(labels, outcome, numbers, self.outlines, rotated)
-            labels["img"] = cv2.cvtColor(outcome.sample.image, cv2.COLOR_RGB2BGR, dst=image)
+            labels["img"] = cv2.cvtColor(outcome.sample.image, cv2.COLOR_RGB2BGR)
         return type(self.dataset).update_labels_info(self.dataset, labels)
 
 

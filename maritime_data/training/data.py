@@ -228,7 +228,8 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
     def _frame(self, held: _Held, draw: Draw) -> _Frame:
         """The last few are kept."""
         key = draw.sample, draw.epoch
-        frame = self._frames[key] = self._frames.pop(key, None) or self._made(held, draw.epoch)
+        frame = self._frames.pop(key) if key in self._frames else self._made(held, draw.epoch)
+        self._frames[key] = frame
         if len(self._frames) > self._frames_kept:
             del self._frames[next(iter(self._frames))]
         return frame

@@ -150,7 +150,7 @@ def weigh(scene: Scene, feet: Feet, donors: np.ndarray, rules: Rules) -> Iterato
             shared / box_areas(feet.boxes)[one] * fills,
         )
         nearer = real.depths[other] >= np.where(flat, 0, feet.y)[one]
-        hidden = np.bincount(one, of_new * nearer, count)
+        hidden += np.bincount(one, of_new * nearer, count)
         np.multiply.at(weight, one, w_over(of_other, of_new, settings.overlap))
         weight[one[real.solid[other] | (of_other * ~nearer > settings.max_hidden)]] = 0
     share = donor["area"] * feet.across * feet.down / scene.sample.mask.size
