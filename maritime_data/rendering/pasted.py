@@ -138,10 +138,8 @@ class PastedFrame:
 
     def _labelled(self, overlays: Iterable[Overlay]) -> tuple[list[Object], list[Object]]:
         """What shows of each object once these are drawn, and the real ones that lost any, as they were."""
-        objects, covers = (
-            {item.id: item for item in self.sample.objects},
-            dict[int, list[tuple[Box, BoolMask]]](),
-        )
+        objects = {item.id: item for item in self.sample.objects}
+        covers: dict[int, list[tuple[Box, BoolMask]]] = {}
         for one in overlays:
             if found := one.footprint:
                 x0, y0, x1, y1 = found.box

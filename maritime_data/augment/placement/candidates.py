@@ -127,7 +127,7 @@ def draw_feet(
     affinity = inside * (1.0 if anywhere else _footing(scene, rules, donor, x, y, across, down))
     good = affinity.nonzero()[0]
     ranks = _ranks(attempt[good])
-    good, ranks = good[kept := ranks < KEPT], ranks[kept]
+    good, ranks = good[ranks < KEPT], ranks[ranks < KEPT]
     attempt, x, y, across, down, affinity = [a[good] for a in (attempt, x, y, across, down, affinity)]
     return Feet(
         attempt, x, y, across, down, affinity, luck.take(attempt * KEPT + ranks), boxes.take(good, axis=0)

@@ -79,7 +79,8 @@ class Planner:
         """Up to `count` pastes, and the cut-out of each."""
         if not count:
             return Plan([], {})
-        odds, bank, anywhere, prospects = self.odds, self.model.donors, self.options.anywhere, self._in(scene)
+        odds, bank, anywhere = self.odds, self.model.donors, self.options.anywhere
+        prospects = self._prospects_in(scene)
         kinds, weights = prospects.kinds, prospects.weights
         if not np.count_nonzero(weights):
             ranged = self.rules.ranged.any() and not scene.perspective.horizon
@@ -104,8 +105,8 @@ class Planner:
         refusals = +layout.refusals
         return layout.finish(refusals.most_common(1)[0][0] if refusals else room.cause)
 
-    def _in(self, scene: Scene) -> _Prospects:
-        """They are kept as long as the scene, unless they are large beside its pixels."""
+    def _prospects_in(self, scene: Scene) -> _Prospects:
+        """A scene's prospects, which are kept as long as it is, unless they are large beside its pixels."""
         if (prospects := self._prospects.get(scene)) is None:
             kinds = self._strategy_of(scene)
             prospects = _Prospects(kinds, self.odds.in_scene(scene, kinds < len(self._strategies)))
@@ -129,11 +130,8 @@ class Planner:
         feet = draw_feet(
             scene, rows, sizings, rules, tries.room.drops, rng, anywhere=layout.anywhere, widen=tries.widen
         )
-        blocked, donors, clusters = (
-            set(feet.attempt.tolist()),
-            tries.donors.tolist(),
-            rows["cluster"].tolist(),
-        )
+        blocked = set(feet.attempt.tolist())
+        donors, clusters = tries.donors.tolist(), rows["cluster"].tolist()
         for attempt, some in groupby(weigh(scene, feet, rows, rules), key=attrgetter("attempt")):
             blocked.remove(attempt)
             donor, fresh = donors[attempt], clusters[attempt] not in layout.clusters
