@@ -56,7 +56,12 @@ def objects_of(sample: Sample, classes: ClassTable, labels: Collection[str]) -> 
     """A sample's objects of some classes. Where it has masks alone, they are its connected regions."""
     regions = region_objects(sample, classes, labels) if sample.labels == "masks" else []
     own = [item for item in sample.objects if item.label in labels]
-    return own + [item for item in regions if item.area >= MIN_AREA]
+    return [item for item in own + regions if not is_speck(item)]
+
+
+def is_speck(item: Object) -> bool:
+    """Whether it is a real region of a class mask that is too small to count as an object."""
+    return item.origin == "component" and not item.pasted and item.area < MIN_AREA
 
 
 def renumbering(source: ClassTable, outputs: ClassTable) -> np.ndarray:

@@ -20,7 +20,7 @@ from ..models import IGNORE, MEAN, STD
 from ..models.base import Task
 from ..rendering import PastedFrame
 from ..scoring.sightings import single_objects
-from ..scoring.truth import countable, is_excused, objects_of, renumbering
+from ..scoring.truth import countable, is_excused, is_speck, objects_of, renumbering
 from .crops import jitter_colours, random_crop
 from .labels import allowances, open_classes, output_classes, training_part, usable
 from .settings import Settings, Views
@@ -255,7 +255,9 @@ class TrainingSet(torch.utils.data.Dataset[Example]):
     def _objects(self, frame: _Frame, box: Box | None = None) -> list[Object]:
         if self.task != "detect":
             return frame.pasted.objects(box)
-        known = [item for item in frame.pasted.objects(box) if item.label in self.classes]
+        known = [
+            item for item in frame.pasted.objects(box) if item.label in self.classes and not is_speck(item)
+        ]
         return [*map(_as_drawn, known), *frame.regions]
 
     def _aimed_at(self, frame: _Frame, aim: str | None) -> list[Box]:

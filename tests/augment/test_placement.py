@@ -176,8 +176,8 @@ def test_the_default_count_follows_the_real_rate_and_can_be_aimed(sea):
         paste = engine(sea, count=None, **settings)
         return np.mean([len(paste.plan(sample, epoch)[1]) for epoch in range(30)])
 
-    assert mean(sea[0]) == pytest.approx(1.5, abs=0.25) and mean(sea[0], rate=1) == 3
-    assert mean(sea[0], focus={"sea0": 2}) == 3 and mean(sea[1], focus={"sea1": 0}) == 0
+    assert mean(sea[0]) == 2 and mean(sea[0], rate=1.5) == pytest.approx(4.5, abs=0.25)
+    assert mean(sea[0], focus={"sea0": 2}) == 4 and mean(sea[1], focus={"sea1": 0}) == 0
 
 
 def test_a_build_records_why_each_class_was_pasted_or_not(sea, tmp_path):

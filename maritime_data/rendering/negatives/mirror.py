@@ -19,6 +19,7 @@ REFLECTANCE = (0.4, 0.95)
 RIPPLE = (0.01, 0.15)
 """Pixels by which ripples shift the image sideways, for each pixel below the water's edge."""
 FEATHER = 15
+"""Pixels over which it fades out around the objects that are kept clear."""
 FADE = 0.15
 """The share of its width, and of its height, over which it fades out."""
 
@@ -45,14 +46,10 @@ def mirrored(sea: Sea, box: Box, rng: np.random.Generator) -> Pixels:
     grain = rng.standard_normal((size[1] // rng.integers(1, 4) + 2, size[0] // rng.integers(8, 32) + 2))
     ripples = cv2.resize(grain.astype(np.float32), size) * (depth * math.exp(rng.uniform(*np.log(RIPPLE))))
     across, down = np.arange(size[0], dtype=np.float32) + ripples, edge + 1 - depth + ripples
-    dry = cv2.remap(
-        sea.standing((x0, top, x1, y1)).astype(np.float32),
-        across,
-        down,
-        cv2.INTER_LINEAR,
-        borderMode=cv2.BORDER_REPLICATE,
+    seen, dry = (
+        cv2.remap(plane, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+        for plane in (scene, sea.standing((x0, top, x1, y1)).astype(np.float32))
     )
-    seen = cv2.remap(scene, across, down, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
     seen = cv2.blur(seen, (1, int(rng.integers(1, 5))))
     sky = np.percentile(scene[::4, ::4].reshape(-1, 3), 85, axis=0)
     seen = cv2.transform(seen, np.diag((sea.colour / (sky + 1)).clip(*REFLECTANCE)))
