@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from msgspec.json import encode
 from pycocotools import mask as coco_mask
 
 from maritime_data.dataset import rle
@@ -32,10 +33,11 @@ def repeat(things: Iterable[Any], count: int) -> Iterator[tuple[str, Any]]:
 
 def write_coco(path: Path, images: Iterable[Any], annotations: Iterable[Any], categories: Any) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("w") as file:
-        file.write(f'{{"info": {{}}, "licenses": [], "images": {json.dumps(list(images))}, "annotations": [')
-        file.writelines(", " * bool(index) + json.dumps(entry) for index, entry in enumerate(annotations))
-        file.write(f'], "categories": {json.dumps(categories)}}}')
+    head = {"info": {}, "licenses": [], "images": list(images)}
+    with path.open("wb") as file:
+        file.write(encode(head)[:-1] + b',"annotations":[')
+        file.writelines(b"," * bool(index) + encode(entry) for index, entry in enumerate(annotations))
+        file.write(b'],"categories":%b}' % encode(categories))
 
 
 def coco_copies(file: Path, folder: Path, src: Path, count: int) -> tuple[list[Any], Iterator[Any], Any]:

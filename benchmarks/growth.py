@@ -38,7 +38,7 @@ def make_boxes(src: Path, numbers: range) -> list[dict[str, object]]:
         for k, (x, y) in enumerate(rng.integers(0, (WIDTH - SIDE, HEIGHT - SIDE), (3, 2)).tolist()):
             box = np.divide([(x + SIDE / 2, y + SIDE / 2), (SIDE, SIDE)], (WIDTH, HEIGHT))
             rows += f"{int(k == number % BUOY_EVERY == 0)} {' '.join(map(str, box.flat))}\n"
-            guess = {"file_name": f"{number:x}z.jpg", "category_id": 1}
+            guess = {"image_id": f"{number:x}z", "category_id": 1}
             guesses += [
                 guess | {"bbox": [x + shift, y, SIDE, SIDE], "score": rng.random()}
                 for shift in ((0, 2, 9) if split == "val" else ())
@@ -59,7 +59,7 @@ def measure(folder: Path, count: int, commands: list[str]) -> dict[str, Run]:
         "convert": [src, dataset, *one],
         "masks": [dataset, out, "--class", "buoy", *one],
         "tile": [dataset, out, "--size", HEIGHT, *one],
-        "compare": [dataset, first, second, "--out", out],
+        "compare": [dataset, first, second, "--out", out, *one],
         "add": [dataset, new, out, *one],
     }
     runs = {}

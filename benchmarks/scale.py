@@ -30,6 +30,21 @@ def remembered(self, sample, **options):
     return msgspec.structs.replace(found, id=sample.id)
 Surveyor.survey = remembered
 """
+REMEMBER_MASKS = """
+import os
+from maritime_data.formats.converting import _Loader
+from maritime_data.jobs import writer
+load, encode, seen = _Loader.__call__, writer.encode_mask, {}
+def loaded(self, item, tally):
+    list(item.labels.annotations)
+    if (file := os.stat(item.image.path).st_ino) not in seen:
+        seen[file] = load(self, item, tally)
+    return seen[file].replace(id=item.id)
+def encoded(mask, palette):
+    return (seen.get(key := str(id(mask))) or seen.setdefault(key, (encode(mask, palette), mask)))[0]
+_Loader.__call__, writer.encode_mask = loaded, encoded
+"""
+REMEMBER = {"augment": REMEMBER_SURVEYS, "convert": REMEMBER_MASKS}
 PASTE = ["--paste", "person", "--paste", "car", "--paste", "bottle", "--on", "background"]
 
 
@@ -60,7 +75,7 @@ def measure(folder: Path, count: int, options: argparse.Namespace) -> list[list[
             [
                 sys.executable,
                 "-c",
-                REMEMBER_SURVEYS * (options.remember and name == "augment") + PARENT_CPU,
+                REMEMBER.get(name, "") * options.remember + PARENT_CPU,
                 *lines[name],
             ]
         )
@@ -82,7 +97,9 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--commands", nargs="*", default=["augment", "export", "merge", "stats"])
     parser.add_argument("--probability", type=float, default=0.1, help="of pasting on an image")
     parser.add_argument(
-        "--remember", action="store_true", help="survey each real image once: for memory, not time"
+        "--remember",
+        action="store_true",
+        help="convert and survey each real image once: for memory, not time",
     )
     options = parser.parse_args(argv)
     print(f"--help: {min(run_ours('--help').seconds for _ in range(5)):.2f} s")
