@@ -1,4 +1,4 @@
-"""Every speed figure of docs/speed.md, beside the peers. It takes about half an hour on two quiet cores."""
+"""Every speed figure of docs/speed.md, beside the peers. It takes about 40 minutes on two quiet cores."""
 
 from importlib import import_module
 
@@ -8,6 +8,8 @@ RUNS = (
     "convert --sizes 10000 --cases coco --peers",
     "export --workers 2",
     "export --workers 2 --sizes 10000 --peers",
+    "footage",
+    "growth",
     "paste --frames 64",
     "crops",
     "horizon speed",
