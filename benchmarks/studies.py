@@ -170,8 +170,11 @@ STUDIES |= {
     "camvid": Study(
         CAMVID, by_quarter, preset("check-segment"), PEOPLE, arms=("oversample", "ours", "random", "none")
     ),
-    "boats-few-long": replace(STUDIES["boats-few"], settings=DETECT.replace(steps=4 * (DETECT.steps or 0))),
-    "boats-few-ultralytics": replace(
-        STUDIES["boats-few"], settings=DETECT.replace(steps=400), arms=("none", "ours"), ultralytics=True
+    "mastr-few-long": replace(STUDIES["mastr-few"], settings=SEGMENT.replace(steps=4 * (SEGMENT.steps or 0))),
+    "boats-few-inner-ultralytics": replace(
+        STUDIES["boats-few-inner"],
+        settings=DETECT.replace(steps=400),
+        arms=("none", "ours"),
+        ultralytics=True,
     ),
 }
