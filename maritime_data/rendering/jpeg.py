@@ -79,9 +79,11 @@ def keeping_jpeg(paste: Callable[[Sample], Sample], source: Sample) -> Sample:
     jpeg.load()
     # With its content, jpeglib would parse the source at each writing. Its markers may hold a thumbnail.
     jpeg.markers, jpeg.content = [], None
-    patches = {id: replace(patch, jpeg=_cropped(jpeg, patch.box)) for id, patch in patches.items()}
-    if (data := _changed(jpeg, changes)) is None:
-        return paste(source)
+    with tempfile.TemporaryDirectory() as folder:
+        patches = {id: replace(one, jpeg=_cropped(jpeg, one.box, folder)) for id, one in patches.items()}
+        if not _add(jpeg, changes):
+            return paste(source)
+        data = _encoded(jpeg, folder)
     file = ImageFile(data, str(path), None, ".jpg", pasted.width, pasted.height)
     return pasted.replace(image_from=file, suffix=".jpg", hash=content_hash(data), patches_from=patches)
 
@@ -111,7 +113,7 @@ def _blocks_in(jpeg: Any, box: Box) -> list[np.ndarray]:
     ]
 
 
-def _cropped(jpeg: Any, box: Box) -> JpegCrop:
+def _cropped(jpeg: Any, box: Box, folder: str) -> JpegCrop:
     """The blocks that it takes to decode a box."""
     x0, y0, x1, y1 = outer = _whole_blocks(grow(box, _UPSAMPLING_REACH, jpeg.width, jpeg.height), jpeg)
     crop, blocks = copy.copy(jpeg), _blocks_in(jpeg, outer)
@@ -119,13 +121,14 @@ def _cropped(jpeg: Any, box: Box) -> JpegCrop:
     crop.block_dims = np.array([part.shape[:2] for part in blocks], np.int32)
     for name, part in zip(("Y", "Cb", "Cr"), blocks, strict=False):
         setattr(crop, name, part)
-    return JpegCrop(_encoded(crop), shift(box, -x0, -y0))
+    return JpegCrop(_encoded(crop, folder), shift(box, -x0, -y0))
 
 
-def _encoded(jpeg: Any) -> bytes:
-    with tempfile.TemporaryDirectory() as folder:
-        jpeg.write_dct(path := Path(folder, "image.jpg"), flags=["+OPTIMIZE_CODING"])
-        return path.read_bytes()
+def _encoded(jpeg: Any, folder: str) -> bytes:
+    jpeg.write_dct(path := Path(folder, "image.jpg"), flags=["+OPTIMIZE_CODING"])
+    data = path.read_bytes()
+    path.unlink()  # ext4 flushes a file that is written over
+    return data
 
 
 def _beneath(pasted: Sample, box: Box, ids: Sequence[int]) -> tuple[Pixels, ClassMask]:
@@ -138,8 +141,8 @@ def _beneath(pasted: Sample, box: Box, ids: Sequence[int]) -> tuple[Pixels, Clas
     return image, mask
 
 
-def _changed(jpeg: Any, changes: Sequence[_Change]) -> bytes | None:
-    """The file with the changes, if it can hold them."""
+def _add(jpeg: Any, changes: Sequence[_Change]) -> bool:
+    """Add the changes to the coefficients, under a quantiser of 1. False if a JPEG cannot hold them."""
     planes = _planes(jpeg)
     for plane, table in zip(planes, jpeg.quant_tbl_no, strict=True):
         plane *= np.tile(jpeg.qt[table].astype(np.int16), (plane.shape[1], 1, 1))  # by rows, which is faster
@@ -147,7 +150,7 @@ def _changed(jpeg: Any, changes: Sequence[_Change]) -> bytes | None:
     for box, old, new in changes:
         change = cv2.subtract(new, old, dtype=cv2.CV_32F)
         if len(planes) == 1 and np.ptp(change, axis=2).any():
-            return None
+            return False
         beyond = (0, box[3] - box[1] - change.shape[0], 0, box[2] - box[0] - change.shape[1])
         channels = cv2.split(cv2.transform(cv2.copyMakeBorder(change, *beyond, cv2.BORDER_REPLICATE), _YCBCR))
         for part, channel, (down, across) in zip(_blocks_in(jpeg, box), channels, _steps(jpeg), strict=False):
@@ -160,10 +163,8 @@ def _changed(jpeg: Any, changes: Sequence[_Change]) -> bytes | None:
             )
     for part, total in blocks:  # only now, as boxes may overlap
         part[...] = total
-    if any(_overflows(plane) for plane in planes):
-        return None
     jpeg.qt = np.ones_like(jpeg.qt)
-    return _encoded(jpeg)
+    return not any(map(_overflows, planes))
 
 
 def _overflows(plane: np.ndarray) -> bool:
