@@ -79,6 +79,18 @@ def test_a_saved_again_copy_of_a_held_out_image_gives_no_donor(store):
     )
 
 
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_all_of_a_splits_bad_images_are_named_at_once(store, split):
+    scenes = [render_harbour(generator("copy", n), (192, 108)) for n in range(4)]
+    samples = [one.to_sample(f"s{n}").replace(split=("train", "val")[n % 2]) for n, one in enumerate(scenes)]
+    dataset = store(samples, scenes[0].classes)
+    for sample in dataset.select(split):
+        sample.image_from.write_bytes(b"spoilt")
+    with pytest.raises(md.DataError) as caught:
+        md.CopyPaste(dataset, "ship", runner=ONE)
+    assert len(caught.value.problems) == 2
+
+
 def test_many_frames_of_one_buoy_are_one_donor_and_never_twice_in_an_image(sketch, store):
     looks = [
         cv2.resize(generator("look", n).integers(0, 256, (4, 4, 3), np.uint8), (14, 14)) for n in range(4)

@@ -70,6 +70,15 @@ def test_every_kind_of_png_reads_as_in_pillow(mode, options):
     assert (decode_image(data) == np.asarray(picture.convert("RGB"))).all()
 
 
+@pytest.mark.parametrize("mode", ["L", "RGB", "CMYK"])
+@pytest.mark.parametrize("options", [{}, {"subsampling": 1}, {"progressive": True}, {"keep_rgb": True}])
+def test_every_kind_of_jpeg_reads_as_in_pillow_unless_it_is_cut_short(mode, options):
+    data = saved(Image.fromarray(noise(37, 53)).convert(mode), "JPEG", **options)
+    assert np.array_equal(decode_image(data), Image.open(io.BytesIO(data)).convert("RGB"))
+    with pytest.raises(DataError, match="photo"):
+        decode_image(data[:-200], "photo")
+
+
 def test_written_images_are_lossless_and_decode_writable():
     data = encode_image(noise())
     assert (cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB) == noise()).all()
