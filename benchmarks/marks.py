@@ -1,4 +1,4 @@
-"""Mark-YOLO on rendered landing marks, before and after pruning to the paper's size.
+"""Mark-YOLO on rendered landing marks, pruned to the paper's size, and how it carries over to a real pad.
 
 Name the parts to run, in order. They are short runs on one core, and resume after a kill.
 docs/detectors.md gives the methods and the results.
@@ -12,13 +12,21 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+import cv2
+import numpy as np
 import torch
 from torchvision.ops import box_iou
 
 import maritime_data as md
-from maritime_data.models.measure import count_macs
+from maritime_data.dataset import ImageFile
+from maritime_data.dataset.boxes import grow, window
+from maritime_data.dataset.images import encode_image
+from maritime_data.jobs import write_file
+from maritime_data.landing import find_marks, load_detector
+from maritime_data.landing.alignment import ellipse_frame, rectify, scaling
+from maritime_data.models.measure import count_macs, count_parameters
 from maritime_data.synthetic import build_landing_marks
-from maritime_data.training import Predictor, PrunePlan, Trained, evaluate, preset, prune, train
+from maritime_data.training import Predictor, PrunePlan, Trained, preset, prune, train
 from maritime_data.training.hardware import one_thread
 from maritime_data.training.runs import CHECKPOINT
 
@@ -27,46 +35,53 @@ from .evidence import ONE_CORE, converted, every, folder
 from .ships import cpu_ms
 
 BACKGROUNDS = ("offroad/images", "oil/images", "york-urban")
-HELD_OUT = 8
-"""Every eighth of train's background scenes is kept for tuning."""
 PAPER_SIDE, PAPER_GFLOPS, PAPER_MEGABYTES = 416, 0.933, 2.49
+PICTURED = "img_029"
+"""The photograph of the pad that its picture is cut from. It is not among those that are scored."""
+OTHERS = 50
 
 SETTINGS = preset("mark-yolo-cpu")
 PLAN = PrunePlan(
     max_gflops=PAPER_GFLOPS * (SETTINGS.size[0] / PAPER_SIDE) ** 2, max_megabytes=PAPER_MEGABYTES
 )
-PRUNING: dict[str, object] = {"steps": 1000, "rate": 2e-3}
+PRUNING: dict[str, object] = {"steps": 700}
 RUNS = ("mark-yolo", "mark-yolo-pruned", "yolov3-tiny")
 
 
-def rendered() -> md.Dataset:
-    """The dataset, with the recipe's defaults."""
-    for name in BACKGROUNDS:
-        copy = folder("backgrounds") / Path(name).parts[0]
-        shutil.copytree(DATA / name, copy, copy_function=shutil.copyfile, dirs_exist_ok=True)
-    build_landing_marks(folder("backgrounds"), folder("marks"), runner=ONE_CORE)
-    return md.open_dataset(folder("marks"))
+def rendered(name: str = "marks", pictures: tuple[Path, ...] = ()) -> md.Dataset:
+    """A dataset with the recipe's defaults."""
+    for source in BACKGROUNDS:
+        if not (copy := folder("backgrounds") / Path(source).parts[0]).exists():
+            shutil.copytree(DATA / source, copy, copy_function=shutil.copyfile)
+    build_landing_marks(folder("backgrounds"), folder(name), pictures=pictures, runner=ONE_CORE)
+    return md.open_dataset(folder(name))
 
 
-def _fit(name: str, run: Callable[[md.Dataset, md.Dataset], Trained]) -> None:
-    """Call `run` with the frames to train on and those to tune on. Neither holds any of val."""
-    frames = md.open_dataset(folder("marks"), split="train")
-    groups = {record.id: record.group for record in frames.records()}
-    scenes = set(sorted(set(groups.values()), key=str)[::HELD_OUT])
-    held = {id for id, group in groups.items() if group in scenes}
+def render() -> None:
+    """Cut the pad's dark octagon out of one photograph, stretch it until it is round, and render that."""
+    sample = converted("helipad").subset([PICTURED])[0]
+    crop = sample.image[window(grow(sample.objects[0].box, 4, sample.width, sample.height))]
+    dark = cv2.threshold(crop.min(axis=2), 0, 255, cv2.THRESH_OTSU | cv2.THRESH_BINARY_INV)[1]
+    rings = cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    outline = cv2.convexHull(max(rings, key=cv2.contourArea))[:, 0]
+    cut = np.dstack([crop, cv2.fillConvexPoly(np.zeros_like(dark), outline, [255])])
+    picture = rectify(cut, ellipse_frame(outline + 0.5) @ scaling(1.15), 224)[0]
+    write_file(path := folder("pictures") / "pad.png", encode_image(picture.astype(np.uint8)))
+    rendered("pads", (path,))
+
+
+def _fit(name: str, run: Callable[[md.Dataset], Trained]) -> None:
     start = time.process_time()
-    result = run(frames.subset(groups.keys() - held), frames.subset(held))
+    result = run(md.open_dataset(folder("pads")))
     assert result.evaluation is not None
+    figures = ", ".join(f"{key} {result.evaluation.figures[key]:.1f}" for key in ("mAP@0.5", "AP"))
     print(
-        f"{name}: {result.steps} steps in {time.process_time() - start:.0f} CPU seconds; "
-        f"mAP@0.5 {result.evaluation.figures['mAP@0.5']:.1f} on {len(held)} held-out train frames.",
-        flush=True,
+        f"{name}: {result.steps} steps, {time.process_time() - start:.0f} CPU seconds; {figures}", flush=True
     )
 
 
 def _train(model: str) -> None:
-    settings = SETTINGS.replace(model=model)
-    _fit(model, lambda frames, held: train(frames, folder(model), settings, validation=held, device="cpu"))
+    _fit(model, lambda frames: train(frames, folder(model), SETTINGS.replace(model=model), device="cpu"))
 
 
 def detector() -> None:
@@ -78,41 +93,43 @@ def baseline() -> None:
 
 
 def pruned() -> None:
-    def run(frames: md.Dataset, held: md.Dataset) -> Trained:
-        whole, out = folder("mark-yolo") / CHECKPOINT, folder("mark-yolo-pruned")
-        return prune(whole, frames, out, PLAN, changes=PRUNING, validation=held, device="cpu").after
-
-    _fit("mark-yolo-pruned", run)
+    whole, out = folder("mark-yolo") / CHECKPOINT, folder("mark-yolo-pruned")
+    _fit(out.name, lambda frames: prune(whole, frames, out, PLAN, changes=PRUNING, device="cpu").after)
 
 
-def _found(predictor: Predictor, photographs: md.Dataset) -> str:
-    """Photographs whose best box, of either class, overlaps the labelled pad by an IoU of 0.5."""
-    hits = 0
-    for index in range(len(photographs)):
-        sample = photographs[index]
-        truth = torch.tensor([item.box for item in sample.objects]).reshape(-1, 4)
-        hits += bool((box_iou(predictor.detect(sample.image).boxes[:1], truth) >= 0.5).any())
-    return f"{hits}/{len(photographs)}"
+def _carry_over(photographs: md.Dataset, others: list[Path]) -> None:
+    """A pad is found if the best box overlaps it by an IoU of 0.5. `others` hold no mark."""
+    paths = {name: folder(name) / CHECKPOINT for name in RUNS if folder(name).exists()}
+    predictors = {name: Predictor.load(path, device="cpu") for name, path in paths.items()}
+    times, rows = cpu_ms(predictors, photographs[0].image), []
+    for name, predictor in predictors.items():
+        found, detect = 0, load_detector(paths[name])
+        for sample in photographs:
+            truth = torch.tensor([item.box for item in sample.objects]).reshape(-1, 4)
+            found += bool((box_iou(predictor.detect(sample.image).boxes[:1], truth) >= 0.5).any())
+        false = sum(len(find_marks(ImageFile.open(path).decode(), detect)) for path in others)
+        gflops = 2 * count_macs(predictor.model, (PAPER_SIDE, PAPER_SIDE)) / 1e9
+        cost = f"{count_parameters(predictor.model):,}", gflops, paths[name].stat().st_size / 1e6, times[name]
+        rows.append([name, f"{found} of {len(photographs)}", f"{false} in {len(others)}", *cost])
+    costs = ["Parameters", "BFLOPs at 416²", "File (MB)", "CPU ms"]
+    print_table(["Network", "Real pad found", "False marks", *costs], rows)
+
+
+def tuning() -> None:
+    """What settings may be chosen on: other photographs of the pad, and photographs of ships and streets."""
+    pads = converted("helipad")
+    ships, streets = (sorted((DATA / name).rglob("*.jpg")) for name in ("ship-outlines", "camvid"))
+    others = [
+        path for paths in (ships, streets) for path in paths[:: len(paths) // OTHERS * 2][: OTHERS // 2]
+    ]
+    _carry_over(pads.subset(list(pads.positions)[2::3]), others)
 
 
 def scores() -> None:
-    """Each network that has been trained, on val and on real photographs of another pad."""
-    val, photographs = md.open_dataset(folder("marks"), split="val"), every(3, converted("helipad"))
-    paths = {name: folder(name) / CHECKPOINT for name in RUNS if folder(name).exists()}
-    predictors = {name: Predictor.load(path, device="cpu") for name, path in paths.items()}
-    times, rows = cpu_ms(predictors, val[0].image), []
-    for name, predictor in predictors.items():
-        result = evaluate(predictor, val)
-        percentages = (result.figures["mAP@0.5"], result.figures["AP"], *result.classes.values())
-        gflops = 2 * count_macs(predictor.model, (PAPER_SIDE, PAPER_SIDE)) / 1e9
-        cost = (f"{result.cost.parameters:,}", gflops, paths[name].stat().st_size / 1e6, times[name])
-        rows.append([name, *(f"{p:.1f}" for p in percentages), *cost, _found(predictor, photographs)])
-    costs = ["Parameters", "BFLOPs at 416²", "File (MB)", "CPU ms"]
-    print_table(["Network", "mAP@0.5", "AP", *result.classes, *costs, "Real pad found"], rows)
-    print("", *paths.values(), sep="\n")
+    _carry_over(every(3, converted("helipad")), sorted((DATA / "coco" / "val2017").glob("*.jpg")))
 
 
-PARTS = {part.__name__: part for part in (rendered, detector, baseline, pruned, scores)}
+PARTS = {part.__name__: part for part in (render, detector, baseline, pruned, tuning, scores)}
 
 
 def main(argv: list[str]) -> None:

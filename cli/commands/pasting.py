@@ -172,6 +172,7 @@ def augment(
 @click.option("--images", type=click.Choice(["copy", "link"]), help="[default: copy]")
 @click.option("--encoding", help="Of the annotation files, such as gbk.  [default: utf-8]")
 @click.option("--skip-invalid", is_flag=True, help="Leave bad files out, instead of writing nothing.")
+@click.option("--mark", "marks", type=INPUT, multiple=True, help="A picture of your own landing mark.")
 @reports
 @per_image
 def build(
@@ -179,6 +180,7 @@ def build(
     sources: tuple[Path, ...],
     out: Path,
     corrections: tuple[Path, ...],
+    marks: tuple[Path, ...],
     seed: int,
     runner: Runner,
     **typed: Any,
@@ -194,6 +196,10 @@ def build(
     convert = replace(chosen.convert, **{name: value for name, value in reading.items() if value})
     if chosen.marks and typed["count"] is not None:
         chosen = replace(chosen, marks=replace(chosen.marks, count=typed["count"]))
+    if marks:
+        if not chosen.marks:
+            raise click.UsageError("--mark belongs to a recipe of landing marks, such as landing-marks.")
+        chosen = replace(chosen, marks=replace(chosen.marks, pictures=tuple(map(str, marks))))
     chosen = replace(chosen, convert=checked(convert, type(convert), "option"))
     return _result(
         recipes.build(chosen, sources, out, seed=seed, corrections=corrections, runner=runner), out

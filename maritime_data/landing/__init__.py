@@ -6,6 +6,7 @@ from .detector import load_detector
 from .files import Report, Sighting, scan
 from .locate import Mark, Proposal, find_marks
 from .overlay import draw_marks
+from .pictures import PicturedMark
 
 __all__ = [
     "DESIGNS",
@@ -15,6 +16,7 @@ __all__ = [
     "Design",
     "Line",
     "Mark",
+    "PicturedMark",
     "Proposal",
     "Report",
     "Sighting",

@@ -27,6 +27,8 @@ class MarkOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     count: int = 1000
     size: tuple[int, int] = (640, 480)
     val_share: float = 0.2
+    pictures: tuple[str, ...] = ()
+    harsh: float = 0.75
 
 
 class Recipe(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -102,4 +104,7 @@ def load_recipe(recipe: str | os.PathLike[str] | Recipe) -> Recipe:
         for name in ("classes", "image_folder", "calibration")
         if isinstance(value := getattr(loaded.convert, name), str)
     }
+    if marks := loaded.marks:
+        pictures = tuple(str(Path(recipe).parent / name) for name in marks.pictures)
+        loaded = msgspec.structs.replace(loaded, marks=msgspec.structs.replace(marks, pictures=pictures))
     return msgspec.structs.replace(loaded, convert=msgspec.structs.replace(loaded.convert, **paths))

@@ -15,8 +15,9 @@ from ..dataset.manifest import MANIFEST
 from ..dataset.seeds import generator
 from ..jobs import Runner, Summary, Tally, staged, walk_files, write_dataset, write_file
 from ..landing.designs import DESIGNS
+from ..landing.pictures import PicturedMark
 from ..leaks import Shot, find_links, join
-from .marks import MARK_CLASSES, MARK_METRES, drone_camera, render_landing
+from .marks import MARK_METRES, Artwork, drone_camera, mark_classes, render_landing
 
 NAME = "landing-marks"
 PRINT_FOLDER = "print"
@@ -44,23 +45,40 @@ def build_landing_marks(
     runner: Runner | None = None,
     size: tuple[int, int] = (640, 480),
     val_share: float = 0.2,
+    pictures: Sequence[Path | str] = (),
+    harsh: float = 0.75,
     skip_invalid: bool = False,
 ) -> Summary:
     """Write a dataset folder of `count` frames, with the marks for printing in its `print/`.
 
     `backgrounds` is a folder of pictures, searched to any depth, or a dataset folder. No background of
     val, nor a near-duplicate of one, is used in train.
+
+    Args:
+        pictures: Face-on pictures of your own marks, in place of ours. Each is a class named after its file.
+        harsh: The share of frames with altered ground, look-alikes, wear, and wider light and blur.
     """
     if count < 1 or min(size) < MIN_SIDE or not 0 <= val_share < 1:
         raise UsageError(
             f"count must be at least 1, the frame at least {MIN_SIDE} pixels a side, and the share of val "
             f"from 0 to under 1; got {count}, {size[0]}×{size[1]} and {val_share}."
         )
+    if not 0 <= harsh <= 1:
+        raise UsageError(f"harsh is a share of the frames, from 0 to 1; got {harsh}.")
     check_size(*size, "")
+    designs: Sequence[Artwork] = [PicturedMark.open(path) for path in pictures] or DESIGNS
+    labels = tuple(design.label for design in designs)
+    if len({"background", *labels}) <= len(labels):
+        raise UsageError("A mark's class is its file's name: give each its own, other than 'background'.")
     backgrounds = Path(backgrounds)
-    settings = {"count": count, "seed": seed, "size": list(size), "val_share": val_share}
+    settings = {"count": count, "seed": seed, "size": list(size), "val_share": val_share, "harsh": harsh}
     with staged(
-        out, command=f"build {NAME}", inputs=[backgrounds], settings=(settings, skip_invalid), runner=runner
+        out,
+        command=f"build {NAME}",
+        inputs=[backgrounds],
+        reads=list(map(Path, pictures)),
+        settings=(settings, labels, skip_invalid),
+        runner=runner,
     ) as stage:
         files = _pictures(backgrounds)
         looked = list(stage.runner.map(_look, files, len(files), "Comparing backgrounds"))
@@ -71,14 +89,15 @@ def build_landing_marks(
         if problems and not (skip_invalid and usable):
             raise DataError(problems, "Nothing was written.")
         frames, counts = _plan(backgrounds, usable, count, val_share, generator(NAME, seed))
-        write_printable_marks(stage.path / PRINT_FOLDER)
+        if not pictures:
+            write_printable_marks(stage.path / PRINT_FOLDER)
         return write_dataset(
             stage,
-            partial(_render, seed, size),
+            partial(_render, seed, size, designs, harsh),
             frames,
             count,
-            classes=MARK_CLASSES,
-            sources=[Source(NAME, "rendered", tuple(design.label for design in DESIGNS))],
+            classes=mark_classes(designs),
+            sources=[Source(NAME, "rendered", labels)],
             history=[Step(NAME, settings)],
             label="Rendering marks",
             skip_invalid=skip_invalid,
@@ -154,16 +173,18 @@ def _plan(
     )
 
 
-def _render(seed: int, size: tuple[int, int], frame: _Frame, tally: Tally) -> Sample:
+def _render(
+    seed: int, size: tuple[int, int], designs: Sequence[Artwork], harsh: float, frame: _Frame, tally: Tally
+) -> Sample:
     rng = generator(NAME, seed, frame.number)
-    designs = [
-        DESIGNS[index] for index in rng.integers(len(DESIGNS), size=rng.choice(3, p=_MARKS_IN_A_FRAME))
-    ]
+    shown = [designs[index] for index in rng.integers(len(designs), size=rng.choice(3, p=_MARKS_IN_A_FRAME))]
     background = ImageFile.open(frame.background).decode()
-    scene = render_landing(rng, background, drone_camera(rng, size), designs, decoys=rng.poisson(0.6))
+    camera, decoys = drone_camera(rng, size), rng.poisson(0.6)
+    is_harsh = generator(NAME, seed, frame.number, "harsh").random() < harsh
+    scene = render_landing(rng, background, camera, shown, decoys=decoys, harsh=is_harsh)
     tally["frames without a mark"] += not scene.marks
     jpeg = encode_preview(scene.image, int(rng.integers(75, 96)))
-    sample = scene.to_sample(f"frame_{frame.number:06}", frame.split)
+    sample = scene.to_sample(f"frame_{frame.number:06}", frame.split, mark_classes(designs))
     return sample.replace(
         image_from=ImageFile.from_bytes(jpeg, sample.id),
         suffix=".jpg",

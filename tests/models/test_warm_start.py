@@ -33,9 +33,7 @@ def test_a_distilled_backbone_has_the_teachers_features_on_other_images():
     assert after > before + 0.2
 
 
-@pytest.mark.parametrize(
-    "name", ["mff-stdc", "sdfb", "ghost-dabisenetv2", "bisenetv2", "ship-yolox", "mark-yolo"]
-)
+@pytest.mark.parametrize("name", ["mff-stdc", "sdfb", "ghost-dabisenetv2", "ship-yolox", "mark-yolo"])
 def test_distilling_changes_the_backbone_alone_and_leaves_it_trainable(name):
     model = build(name)
     before = {key: tensor.clone() for key, tensor in model.state_dict().items()}

@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
+from maritime_data import recipes
 from maritime_data.dataset import DataError, UsageError, open_dataset
 from maritime_data.dataset.boxes import window
 from maritime_data.jobs import Runner
-from maritime_data.landing import DESIGNS, H_MARK, find_marks
+from maritime_data.landing import DESIGNS, H_MARK, PicturedMark, find_marks
 from maritime_data.synthetic import Camera, build_landing_marks, drone_camera, render_landing
 
 SIZE = (320, 240)
@@ -119,3 +120,39 @@ def test_every_bad_background_is_named(tmp_path):
     assert len(build(folder, tmp_path / "out", count=5, skip_invalid=True).skipped) == 2
     with pytest.raises(UsageError):
         build(folder, tmp_path / "out", count=0)
+
+
+def own_mark(path, side=90):
+    """A green triangle, off the middle of a transparent picture."""
+    picture = Image.new("RGBA", (200, 120), (255, 0, 0, 0))
+    ImageDraw.Draw(picture).regular_polygon((140, 60, side // 2), 3, fill=(0, 200, 0, 255))
+    picture.save(path)
+    return path
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_pictured_mark_keeps_its_shape_and_its_sheet_is_not_labelled(seed, tmp_path):
+    mark, camera = PicturedMark.open(own_mark(tmp_path / "pad.png")), Camera(SIZE, 300, 3, np.pi / 2)
+    assert mark.draw(64)[..., 0].max() == 0, "what is transparent must not bleed in"
+    (laid,) = render_landing(np.random.default_rng(seed), GREY, camera, [mark], harsh=True).marks
+    assert laid.mask.sum() == pytest.approx(3 * 3**0.5 / 4 * 50**2, rel=0.06)
+    rows, columns = np.nonzero(laid.mask)
+    assert laid.centre == pytest.approx(np.array([columns.mean(), rows.mean()]) + 0.5 + laid.box[:2], abs=1.5)
+
+
+def test_a_recipe_finds_its_pictures_beside_it_and_names_their_classes(backgrounds, tmp_path):
+    own_mark(tmp_path / "my pad.png")
+    (tmp_path / "mine.toml").write_text('[marks]\ncount = 4\nsize = [320, 240]\npictures = ["my pad.png"]')
+    recipes.build(tmp_path / "mine.toml", [backgrounds], tmp_path / "out", runner=Runner(1))
+    dataset = open_dataset(tmp_path / "out")
+    assert {item.label for sample in dataset for item in sample.objects} == {"my pad"}
+    assert dataset.classes["my pad"].kind != "stuff" and not (tmp_path / "out" / "print").exists()
+
+
+def test_bad_pictures_of_marks_are_named(backgrounds, tmp_path):
+    (tmp_path / "text.png").write_text("no picture")
+    for path in (own_mark(tmp_path / "speck.png", 8), tmp_path / "text.png", tmp_path / "absent.png"):
+        with pytest.raises(DataError, match=path.name):
+            build(backgrounds, tmp_path / "out", pictures=[path])
+    with pytest.raises(UsageError, match="give each its own"):
+        build(backgrounds, tmp_path / "out", pictures=[own_mark(tmp_path / "pad.png")] * 2)
