@@ -60,7 +60,7 @@ def rendered(name: str = "marks", pictures: tuple[Path, ...] = ()) -> md.Dataset
 def render() -> None:
     """Cut the pad's dark octagon out of one photograph, stretch it until it is round, and render that."""
     sample = converted("helipad").subset([PICTURED])[0]
-    crop = sample.image[window(grow(sample.objects[0].box, 4, sample.width, sample.height))]
+    crop = sample.image[window(grow(sample.objects[0].box, 8, sample.width, sample.height))]
     dark = cv2.threshold(crop.min(axis=2), 0, 255, cv2.THRESH_OTSU | cv2.THRESH_BINARY_INV)[1]
     rings = cv2.findContours(dark, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     outline = cv2.convexHull(max(rings, key=cv2.contourArea))[:, 0]

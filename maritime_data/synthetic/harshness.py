@@ -63,10 +63,11 @@ def look_alike(rng: np.random.Generator) -> PicturedMark:
 
 
 def wear(rng: np.random.Generator, layer: np.ndarray) -> None:
-    """Scuff, soil and fade a premultiplied (H, W, 4) layer of 0 to 1, in place."""
+    """Give a premultiplied (H, W, 4) layer of 0 to 1 deeper or paler ink, scuffs and dirt, in place."""
     colour, alpha = layer[..., :3], layer[..., 3:]
+    colour *= (colour / np.maximum(alpha, 1e-3)) ** rng.uniform(0, 1.5)
     scuffs = (_blotches(rng, layer, 24) - rng.uniform(0.8, 3)).clip(0, 1)
-    colour += (rng.uniform(0.3, 0.9) * alpha - colour) * (scuffs + rng.uniform(0, 0.25)).clip(0, 1)
+    colour += (rng.uniform(0.3, 0.9) * alpha - colour) * (scuffs + rng.uniform(0, 0.12)).clip(0, 1)
     colour *= 1 - rng.uniform(0, 0.25) * _blotches(rng, layer, 5).clip(0, 2)
     colour *= rng.uniform(0.9, 1.1, 3) * rng.uniform(0.85, 1.3)
 
