@@ -20,6 +20,8 @@ class ClassSize(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 UNKNOWN_SIZE = ClassSize(1.5, 0.8)
+VARIED = 0.4
+"""Past this spread a class says little about the horizon: its large members keep to the distance."""
 
 
 @cache

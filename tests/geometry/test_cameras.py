@@ -287,3 +287,10 @@ def test_frames_that_are_named_by_their_time_have_their_camera_as_series():
     ids = "pier_2022-07-16_10-23_0", "pier_2022-07-17_18-05_0", "lock_2022-07-16_10-23_0"
     first, second, other = (blank(id=id).series for id in ids)
     assert first == second != other
+
+
+@pytest.mark.parametrize(("label", "cues"), [("stone", ["ground"]), ("person", [])])
+def test_a_trail_gives_the_horizon_unless_an_object_tells_more(label, cues):
+    classes, mask = ClassTable.from_names(["sky", "trail", label]), sea_mask(100)
+    evidence = blank(classes, [Object(1, label, (150, 150, 170, 180))], mask=mask)
+    assert evidence.labels == (label,) and [cue.source.name for cue in evidence.cues] == cues

@@ -11,8 +11,8 @@ import numpy as np
 from ...dataset import Perspective
 from ..cues.cue import Cue, Measure, horizon_of
 from ..evidence import Evidence
-from ..sizes import ClassSize
-from .observations import LOG_HEIGHT, ROW, SLOPE, UNEVEN_GROUND, VARIED, Observations
+from ..sizes import VARIED, ClassSize
+from .observations import LOG_HEIGHT, ROW, SLOPE, UNEVEN_GROUND, Observations
 
 MAX_SIGMA = 0.16
 """A horizon is unknown if its sigma exceeds this share of its distance from the frame's lower edge."""

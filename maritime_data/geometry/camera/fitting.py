@@ -9,10 +9,10 @@ import numpy as np
 from ..cues.cue import Measure
 from ..cues.imu import fit_mounting
 from ..evidence import Evidence
-from ..sizes import UNKNOWN_SIZE, ClassSize
+from ..sizes import UNKNOWN_SIZE, VARIED, ClassSize
 from ..water.following import pool_signatures
 from .model import USUAL_LOG_HEIGHT, Camera, Cameras, colours_of, cues_of
-from .observations import LOG_HEIGHT, ROW, VARIED, Fit, Observations
+from .observations import LOG_HEIGHT, ROW, Fit, Observations
 from .priors import Likelihoods, Prior, loose_prior
 from .tilts import fit_tilts, screened
 

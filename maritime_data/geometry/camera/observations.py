@@ -13,7 +13,7 @@ import numpy as np
 
 from ..cues.cue import Cue, Measure
 from ..evidence import REFERENCE, Evidence
-from ..sizes import ClassSize
+from ..sizes import VARIED, ClassSize
 
 ROW, SLOPE, LOG_HEIGHT = range(3)
 STEPS = 7
@@ -24,8 +24,6 @@ LABEL_NOISE = 0.7
 """Pixels by which a drawn foot or height is off."""
 UNEVEN_GROUND = 0.004
 """Image heights by which kerbs and bumps move a foot."""
-VARIED = 0.4
-"""Past this spread a class says little about the horizon: its large members keep to the distance."""
 STATED_HEIGHT_SIGMA = 0.02
 """The relative error of a camera height that a calibration states."""
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..sizes import VARIED, usual_size
 from .cue import WATERLINE, Cue, Measure, Source
 from .frame import Columns, Frame
 from .lines import fit_line
@@ -61,10 +62,12 @@ def shoreline(columns: Columns, camera_height: float | None) -> Cue | None:
 
 
 def ground_cue(frame: Frame) -> Cue | None:
-    """A last resort, for a frame without reference objects: a little above the farthest ground."""
+    """A last resort, for a frame with no object of a telling size: a little above the farthest ground."""
     ground, height = frame.columns.ground, frame.columns.height
     top = ground.argmax(axis=0)[ground.any(axis=0)]
-    if frame.references or frame.flat or top.size < MIN_SHORE * ground.shape[1]:
+    spreads = (usual_size(frame.classes[stance.item.label]).spread for stance in frame.references)
+    telling = any(frame.afloat or spread <= VARIED for spread in spreads)
+    if telling or frame.flat or top.size < MIN_SHORE * ground.shape[1]:
         return None
     if (farthest := np.percentile(top, 3)) < 1:
         return None
