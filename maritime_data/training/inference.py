@@ -17,7 +17,7 @@ from torchvision.ops import batched_nms
 from ..dataset import Box, ClassMask, ClassTable, Pixels, UsageError
 from ..dataset.boxes import window
 from ..dataset.deep import LevelMapping
-from ..models import Detections, Detector, Network
+from ..models import Detections, Detector, Network, fold_norms
 from ..models.checkpoint import Checkpoint, load_checkpoint
 from ..models.measure import evaluating
 from ..scoring import Segmentation
@@ -75,11 +75,18 @@ class Predictor(msgspec.Struct):
     tile: int = TILE
     levels: LevelMapping = None
     """How the training data's 16-bit or float images were brought to 8 bits, and so how `predict` does it."""
+    folded: Network | None = None
+    """What runs in place of `model`: a copy with its batch norms folded in, which `load` makes."""
 
     def __post_init__(self) -> None:
         if self.tile < MIN_TILE:
             raise UsageError(f"A tile must be at least {MIN_TILE} pixels wide, not {self.tile}.")
-        self.hardware.place(self.model)
+        for network in (self.model, self._network):
+            self.hardware.place(network)
+
+    @property
+    def _network(self) -> Network:
+        return self.model if self.folded is None else self.folded
 
     @classmethod
     def load(
@@ -94,9 +101,8 @@ class Predictor(msgspec.Struct):
         checkpoint = load_checkpoint(path, trust_code=trust_code)
         views = saved_settings(checkpoint) or Views()
         levels: LevelMapping = msgspec.convert(checkpoint.extra.get("levels"), LevelMapping)
-        return cls(
-            checkpoint.model, checkpoint.classes, views, Hardware.choose(device, precision), tile, levels
-        )
+        model, hardware = checkpoint.model, Hardware.choose(device, precision)
+        return cls(model, checkpoint.classes, views, hardware, tile, levels, fold_norms(model))
 
     def segment(self, image: Pixels) -> ClassMask:
         """(H, W) class ids of an (H, W, 3) uint8 RGB image."""
@@ -107,10 +113,10 @@ class Predictor(msgspec.Struct):
         height, width = image.shape[:2]
         chances = np.empty((len(labels), height, width), np.float32)
         scale, mask = self.views.scale_for(width, height), np.empty((height, width), self.classes.dtype)
-        with torch.no_grad(), evaluating(self.model), self.hardware.autocast():
+        with torch.no_grad(), evaluating(self._network), self.hardware.autocast():
             for tile, own in tiles(width, height, max(1, round(self.tile / max(scale, 1)))):
                 part = image[window(tile)]
-                logits = self.model(self._input(_scaled(part, scale)))
+                logits = self._network(self._input(_scaled(part, scale)))
                 if scale != 1:
                     logits = torch.nn.functional.interpolate(logits, part.shape[:2], mode="bilinear")
                 mask[window(own)] = logits[0].max(dim=0).indices.cpu().numpy()[window(own, tile)]
@@ -133,7 +139,7 @@ class Predictor(msgspec.Struct):
         if whole < scale:
             passes.append((whole, OVERLAP * self.tile / scale / 2, math.inf))
         found = []
-        with evaluating(self.model), self.hardware.autocast():
+        with evaluating(self._network), self.hardware.autocast():
             for factor, least, most in passes:
                 for boxes, scores, labels in self._detect_at(image, factor, threshold):
                     sides = (boxes[:, 2:] - boxes[:, :2]).amax(dim=1)
@@ -149,7 +155,7 @@ class Predictor(msgspec.Struct):
         height, width = scaled.shape[:2]
         back = torch.tensor([image.shape[1] / width, image.shape[0] / height] * 2)
         for tile, _ in tiles(width, height, self.tile):
-            found = cast(Detector, self.model).detect(self._input(scaled[window(tile)]), threshold)[0]
+            found = cast(Detector, self._network).detect(self._input(scaled[window(tile)]), threshold)[0]
             boxes = found.boxes.cpu() + torch.tensor(tile[:2] * 2)
             inner = torch.tensor(tile) != torch.tensor([0, 0, width, height])
             whole = ~(inner & ((boxes - torch.tensor(tile)).abs() < EDGE)).any(dim=1)
