@@ -142,8 +142,9 @@ def test_a_dataset_without_decisions_is_not_passed_off_as_reviewed(pasted):
 def test_a_paste_that_shrinks_to_nothing_is_removed_and_marks_fit_the_rest(reviewer, pasted):
     one, built = reviewer(pasted), open_dataset(pasted)[0]
     horizon = built.perspective.horizon
-    for drop in sorted(horizon.below(*paste.foot) for paste in built.pastes)[:2]:
-        one.decide("horizon", "corrected", horizon={"y0": horizon.y0 + 0.7 * drop, "slope": horizon.slope})
+    least = min(horizon.below(*paste.foot) for paste in built.pastes)
+    for share in (0.7, 0.95):
+        one.decide("horizon", "corrected", horizon={"y0": horizon.y0 + share * least, "slope": horizon.slope})
         shown = [paste for paste in one.get("samples/0")["pastes"] if paste["status"] == "open"]
         result = md.open_dataset(pasted)[0]
         objects = [item for item in result.objects if item.pasted]
