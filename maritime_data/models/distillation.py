@@ -74,8 +74,8 @@ def _teacher_layers(images: Tensor) -> dict[int, list[Tensor]]:
         for batch in images.split(TEACHER_BATCH):
             teacher()(batch)
     layers = defaultdict(list)
-    for relu in list(seen):
-        maps = torch.cat(seen.pop(relu))
+    for module in list(seen):
+        maps = torch.cat(seen.pop(module))
         layers[images.shape[2] // maps.shape[2]].append(maps)
     return layers
 

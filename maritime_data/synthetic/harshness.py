@@ -24,7 +24,8 @@ def vary_ground(rng: np.random.Generator, picture: np.ndarray) -> np.ndarray:
     if kind == "floor":
         picture = rng.uniform(30, 215) + (picture - picture.mean()) * np.float32(rng.uniform(0.03, 0.25))
         for ends in rng.uniform(-0.5, 1.5, (rng.integers(12), 2, 2)) * size:
-            cv2.line(picture, *ends.astype(int).tolist(), [rng.uniform(0, 255)] * 3, int(rng.integers(1, 5)))
+            start, end = ends.astype(int).tolist()
+            cv2.line(picture, start, end, [rng.uniform(0, 255)] * 3, int(rng.integers(1, 5)))
     elif kind == "clutter":
         source = picture.copy()
         for _ in range(rng.integers(10, 40)):
