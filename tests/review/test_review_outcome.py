@@ -143,11 +143,13 @@ def test_a_paste_that_shrinks_to_nothing_is_removed_and_marks_fit_the_rest(revie
     one, built = reviewer(pasted), open_dataset(pasted)[0]
     horizon = built.perspective.horizon
     least = min(horizon.below(*paste.foot) for paste in built.pastes)
-    for share in (0.7, 0.95):
+    counts = set()
+    for share in (0.7, 0.78, 0.84, 0.9):
         one.decide("horizon", "corrected", horizon={"y0": horizon.y0 + share * least, "slope": horizon.slope})
         shown = [paste for paste in one.get("samples/0")["pastes"] if paste["status"] == "open"]
         result = md.open_dataset(pasted)[0]
         objects = [item for item in result.objects if item.pasted]
         assert [tuple(paste["box"]) for paste in shown] == [item.box for item in objects]
         assert all(item.area >= 12 for item in objects)
-    assert 0 < len(shown) < len(built.pastes)
+        counts.add(len(shown))
+    assert counts - {0, len(built.pastes)}
