@@ -84,7 +84,7 @@ def _student_layers(backbone: nn.Module, images: Tensor) -> dict[int, list[nn.Co
     """By stride and in order, the convolutions that make feature maps for a batch norm, and not gates."""
     layers = defaultdict(list)
     for conv, _, (height, width) in norms_after(backbone, images):
-        if (stride := images.shape[2] // height) * width == images.shape[3]:
+        if (stride := images.shape[2] // height) * width == images.shape[3] and stride <= COARSEST:
             layers[stride].append(conv)
     return layers
 
