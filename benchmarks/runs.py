@@ -11,7 +11,7 @@ import subprocess
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from itertools import product
+from operator import itemgetter
 from pathlib import Path
 
 import msgspec
@@ -21,7 +21,7 @@ from scipy import stats
 from maritime_data.scoring import FOUND, OBJECT_AP, PIXEL_AP
 from maritime_data.scoring.scores import HEADLINES, PASTED
 
-from .common import ROOT, print_table
+from .common import ROOT, append_result, print_table, read_results
 
 RESULTS = ROOT / "benchmarks" / "results" / "runs.jsonl"
 OURS = "ours"
@@ -41,10 +41,6 @@ class Result(msgspec.Struct):
     """Scored."""
     figures: dict[str, float]
     cpu_seconds: int
-
-
-def read(path: Path) -> list[Result]:
-    return msgspec.json.Decoder(Result).decode_lines(path.read_bytes()) if path.exists() else []
 
 
 def current_commit() -> str:
@@ -87,9 +83,11 @@ def pending(options: argparse.Namespace, commit: str) -> Iterator[tuple[str, str
     if unknown := set(options.studies) - STUDIES.keys():
         raise SystemExit(f"There is no study {min(unknown)}. Choose among: {', '.join(STUDIES)}.")
     folds = {name: len(STUDIES[name].folds(False)) for name in options.studies or STUDIES}
-    for seed, name in product(range(max(options.seeds, *folds.values())), folds):
-        for arm in (options.arms or STUDIES[name].arms) if seed < max(options.seeds, folds[name]) else ():
-            done = {r.commit for r in read(options.results) if (r.study, r.arm, r.seed) == (name, arm, seed)}
+    runs = [(seed, name) for name, count in folds.items() for seed in range(max(options.seeds, count))]
+    for seed, name in sorted(runs, key=itemgetter(0)):
+        for arm in options.arms or STUDIES[name].arms:
+            results = read_results(options.results, Result)
+            done = {r.commit for r in results if (r.study, r.arm, r.seed) == (name, arm, seed)}
             if not (commit in done if arm in options.again else done):
                 yield name, arm, seed % folds[name], seed
 
@@ -134,8 +132,6 @@ def main(argv: list[str]) -> None:
     if options.train:
         commit = current_commit()
         for run in pending(options, commit):
-            line = msgspec.json.encode(train(*run, commit)) + b"\n"
-            with options.results.open("ab") as file:
-                file.write(line)
-            print(line.decode(), end="", flush=True)
-    report([r for r in read(options.results) if r.study in (options.studies or [r.study])], options.figure)
+            append_result(options.results, train(*run, commit))
+    results = read_results(options.results, Result)
+    report([r for r in results if r.study in (options.studies or [r.study])], options.figure)
