@@ -96,7 +96,7 @@ def _gap(gaps: Sequence[float]) -> str:
     if len(gaps) < 2:
         return "".join(f"{gap:+.1f}" for gap in gaps)
     mean, reach = np.mean(gaps), stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
-    return f"{mean:+.1f} [{mean - reach:+.1f}, {mean + reach:+.1f}]"
+    return f"{mean:+.1f} [{mean - reach:+.1f}, {mean + reach:+.1f}]".replace("-", "−")
 
 
 def report(results: Sequence[Result], figure: str | None) -> None:

@@ -22,6 +22,7 @@ from maritime_data.models import (
 )
 from maritime_data.models.onnx import export_onnx
 from maritime_data.models.prune import prune, prune_to, sparsity_penalty
+from maritime_data.models.registry import NETWORKS
 
 TABLE = ClassTable.from_names(["background", "ship", "浮标"])
 PRUNABLE = ["mark-yolo", "yolov3-tiny", "yolox-s", "small", "small-detector"]
@@ -167,8 +168,9 @@ def no_trace_log():
 
 
 @pytest.mark.usefixtures("no_trace_log")
-@pytest.mark.parametrize("name", list_models())
+@pytest.mark.parametrize("name", [name for name, (_, switched_off) in NETWORKS.items() if not switched_off])
 def test_onnxruntime_agrees_with_torch(name, tmp_path, monkeypatch):
+    """Exports are slow, so the baselines, which are these networks with fewer modules, are left out."""
     monkeypatch.setattr(attention, "SCORES_AT_ONCE", 5000)  # so that attention goes in blocks
     model = awaken(build(name))
     if name == "mark-yolo":

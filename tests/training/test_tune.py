@@ -82,11 +82,11 @@ def test_distractors_are_blobs_on_open_water():
     assert 100 <= x < 104 and 90 <= y < 94
 
 
-def test_crops_lie_over_pastes_and_negatives_and_fall_back_on_real_things(harbour, paste, tiny):
-    settings = tiny.replace(batch=80, oversample=0.5, negatives=0.5, scales=(1, 1))
+def test_crops_lie_over_pastes_and_negatives_and_fall_back_on_plain_ones(harbour, paste, tiny):
+    settings = tiny.replace(batch=100, oversample=0.25, negatives=0.25, scales=(1, 1))
     pasted, plain = (TrainingSet(harbour, p, task="detect", views=settings) for p in (paste, None))
     draws = Order(pasted, settings, ["ship"], mine_distractors(pasted)).batch(0)
     aimed = [draw for draw in draws if draw.aim == "paste"]
-    assert 5 < len(aimed) < 25 and 10 < sum(draw.aim == "negative" for draw in draws) < 30
+    assert 18 < len(aimed) < 42 and 1 < sum(draw.aim == "negative" for draw in draws) < 16
     assert np.mean([any(item.pasted for item in pasted.view(draw)[0].objects) for draw in aimed]) > 0.8
-    assert all(plain[draw][0].equal(plain[draw.otherwise][0]) for draw in draws if draw.aim)
+    assert all(plain[draw][0].equal(plain[draw._replace(aim=None)][0]) for draw in draws if draw.aim)
