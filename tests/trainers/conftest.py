@@ -51,4 +51,4 @@ def ships(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def paste(ships):
-    return md.CopyPaste(ships, count=3, runner=red_ships.ONE)
+    return md.CopyPaste(ships, count=3, settings=red_ships.UNMIRRORED, runner=red_ships.ONE)

@@ -10,6 +10,8 @@ from maritime_data.jobs import staged, write_dataset
 
 CLASSES = ClassTable.from_names(["sky", "water", "buoy", "ship"])
 WIDTH, HEIGHT, REAL, ONE = 256, 192, 3, md.Runner(1)
+UNMIRRORED = md.PasteSettings(negative_kinds={"reflections": 0})
+"""A mirrored ship is red too, and rightly has no label."""
 
 
 def scene(number):

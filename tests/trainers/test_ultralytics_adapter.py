@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 import pytest
 import torch
-from red_ships import CLASSES, ONE, REAL, check, red
+from red_ships import CLASSES, ONE, REAL, UNMIRRORED, check, red
 
 import maritime_data as md
 from maritime_data.adapters import ultralytics_trainer
@@ -53,7 +53,7 @@ def train(ships, tmp_path, monkeypatch):
         model.add_callback("on_pretrain_routine_start", watch)
         usual = {"epochs": 1, "imgsz": SIDE, "batch": 4, "mask_ratio": 1, "overlap_mask": False, **STILL}
         quiet = {"device": "cpu", "amp": False, "plots": False, "val": False, "project": tmp_path / "runs"}
-        trainer = ultralytics_trainer(count=3, runner=ONE)
+        trainer = ultralytics_trainer(count=3, settings=UNMIRRORED, runner=ONE)
         model.train(data=tmp_path / "data/data.yaml", trainer=trainer, **usual | settings, **quiet)
         return model.trainer, list(epochs.values())
 
