@@ -96,8 +96,10 @@ def single_objects(objects: Iterable[Object], mask: np.ndarray, classes: ClassTa
     def is_single(item: Object) -> bool:
         if item.origin != "component" or classes[item.label].kind == "flat":
             return True
-        if item.area >= SMALL * mask.size or water is None:
-            return item.area < SMALL * mask.size
+        if item.area >= SMALL * mask.size:
+            return False
+        if water is None:
+            return True
         around = grow(item.box, TOUCH, width, height)
         shore = grown(np.isin(mask[window(around)], water), TOUCH)[window(item.box, around)]
         return item.box[3] < height - TOUCH and bool(shore[item.mask].any())

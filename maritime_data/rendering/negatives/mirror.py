@@ -30,7 +30,6 @@ def mirror_box(sea: Sea, width: int, height: int, rng: np.random.Generator) -> B
     dry = np.flatnonzero(~sea.wet((int(x), 0, int(x) + 1, int(y) + 1)))
     if not len(dry):
         return None
-    height = min(height, sea.sample.height)
     return sea.box_about(int(x), int(dry[-1]) + height * 3 // 8, width, height)
 
 

@@ -22,9 +22,9 @@ REFLECTIONS, DISTRACTORS = "reflections", "distractors"
 NEGATIVE_KINDS = (*PATTERNS, DISTRACTORS)
 MIRROR_RATE = 0.2
 """The chance of a mirrored shore. In most images, it would hide how real water meets land."""
-PATCH_RATE, PATCH = 0.2, 6
-"""The chance of a patch of distractors, and how many it has. A lone one would look like an object."""
-PATCH_REACH = (72, 28)
+COMPANY_RATE, COMPANY = 0.2, 6
+"""The chance of a company of distractors, and how many it has. A lone one would look like an object."""
+COMPANY_REACH = (72, 28)
 MAX_FIELD = (512, 160)
 """Pixels that one pattern covers at most, whatever the size of the frame."""
 DAYLIGHT = 70.0
@@ -77,7 +77,8 @@ def _mirrors(sea: Sea, rates: Mapping[str, float], rng: np.random.Generator) -> 
     for _ in _times(MIRROR_RATE * rates.get(REFLECTIONS, 0) * sea.has_shore, rng):
         height = min(sea.sample.height // 2, MAX_FIELD[1]) * rng.uniform(0.6, 1)
         if box := mirror_box(sea, MAX_FIELD[0], int(height) + 1, rng):
-            yield REFLECTIONS, "", _on_blocks(sea, box), mirrored(sea, _on_blocks(sea, box), rng)
+            box = _on_blocks(sea, box)
+            yield REFLECTIONS, "", box, mirrored(sea, box, rng)
 
 
 def _patterns(
@@ -104,15 +105,15 @@ def _mined(
     distractors: Sequence[tuple[str, PackedCutout]],
     rng: np.random.Generator,
 ) -> Iterator[_Drawn]:
-    """A patch holds those of like distances, each at its own size, as near as can be to that distance."""
-    for _ in _times(PATCH_RATE * rates.get(DISTRACTORS, 0) * bool(distractors), rng):
+    """A company has those of like distances, each at its own size, as near as can be to that distance."""
+    for _ in _times(COMPANY_RATE * rates.get(DISTRACTORS, 0) * bool(distractors), rng):
         drops = np.array([packed.traits["drop"] for _, packed in distractors])
         drop, (xs, ys) = rng.choice(drops), sea.places(8, rng)
         best = np.abs(sea.drop(xs, ys) / sea.side - drop).argmin()
-        for number in rng.choice(np.abs(drops - drop).argsort()[:PATCH], PATCH):
+        for number in rng.choice(np.abs(drops - drop).argsort()[:COMPANY], COMPANY):
             source, packed = distractors[number]
             pixels = packed.unpack().pixels[:, :: rng.choice((-1, 1))]
-            x, y = (rng.uniform(-1, 1, 2) * PATCH_REACH + (xs[best], ys[best])).astype(int).tolist()
+            x, y = (rng.uniform(-1, 1, 2) * COMPANY_REACH + (xs[best], ys[best])).astype(int).tolist()
             x0, y0, x1, y1 = sea.box_about(x, y, pixels.shape[1], len(pixels))
             box = shift((x0, y0, x1, y1), -(x0 % BLOCK), -(y0 % BLOCK))
             if sea.water(box).all():
