@@ -7,7 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from ..dataset import ClassTable, DataError, Dataset, Entry, Sample, Step, UsageError, with_machine_masks
+from ..dataset import ClassTable, DataError, Dataset, Entry, Sample, Step, UsageError
+from ..dataset.machine import with_machine_masks, without_stuff
 from ..decisions import open_reviewed, write_corrections
 from ..jobs import Images, Runner, Stage, Summary, Tally, staged, write_dataset
 from ..perception.segmenters import MIN_SCORE, BoxSegmenter, box_segmenter, machine_masks
@@ -17,7 +18,7 @@ class MaskOptions(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fiel
     min_score: float = MIN_SCORE
     """Masks whose estimated IoU with the true one is lower are rejected."""
     classes: tuple[str, ...] = ()
-    """Empty means all."""
+    """Empty means all but stuff."""
     splits: tuple[str, ...] = ()
     """Empty means all. The others are copied as they are."""
 
@@ -37,7 +38,8 @@ class _AddMasks:
         if self.options.splits and sample.split not in self.options.splits:
             return sample
         boxes = [o for o in sample.objects if o.rle is None and not o.crowd and o.label in self.labels]
-        made = machine_masks(sample, boxes, self.segmenter, self.options.min_score, tally)
+        things = without_stuff(sample, self.classes)
+        made = machine_masks(things, boxes, self.segmenter, self.options.min_score, tally)
         return with_machine_masks(sample, made, self.classes)
 
 
@@ -53,7 +55,8 @@ def masks_into(
     options, classes = options or MaskOptions(), dataset.classes
     if unknown := [name for name in options.classes if classes.find(name) is None]:
         raise UsageError(f"There is no class {unknown[0]!r}. Choose among: {', '.join(classes.names)}.")
-    labels = frozenset(classes.require(name).name for name in options.classes or classes.names)
+    names = options.classes or [entry.name for entry in classes if entry.kind != "stuff"]
+    labels = frozenset(classes.require(name).name for name in names)
     for split in options.splits:
         dataset.select(split)
     segmenter = segmenter or box_segmenter()

@@ -13,6 +13,11 @@ SCORE = "score"
 """The attribute that holds the estimate of a machine-made mask's IoU with the true one."""
 
 
+def without_stuff(sample: Sample, classes: ClassTable) -> Sample:
+    """The sample with only the objects that may claim a mask's pixels. Water is drawn right across boats."""
+    return sample.replace(objects=tuple(o for o in sample.objects if classes[o.label].kind != "stuff"))
+
+
 def with_machine_masks(sample: Sample, made: Sequence[Object], classes: ClassTable) -> Sample:
     """The sample with `made` in place of its objects of the same ids.
 

@@ -39,6 +39,22 @@ def with_class_mask(sample: Sample, classes: ClassTable) -> Sample:
     return sample.replace(mask=mask)
 
 
+def with_open_stuff(sample: Sample, classes: ClassTable) -> Sample:
+    """The sample with background for the ignore in bare boxes of stuff, unless another box holds it too.
+
+    A box of water or sky does not say which of its pixels those are, so they are found as if unlabelled.
+    """
+    if not (stuff := [o for o in sample.objects if o.rle is None and classes[o.label].kind == "stuff"]):
+        return sample
+    unknown = np.zeros(sample.mask.shape, np.bool_)
+    for item in stuff:
+        unknown[window(item.box)] = True
+    for item in sample.objects:
+        if classes[item.label].kind != "stuff":
+            unknown[window(item.box)] = False
+    return sample.replace(mask=np.where(unknown & (sample.mask == classes.ignore_index), 0, sample.mask))
+
+
 def region_objects(
     sample: Sample, classes: ClassTable, labels: Iterable[str], derived: bool = False
 ) -> list[Object]:

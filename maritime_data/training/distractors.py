@@ -7,6 +7,7 @@ import numpy as np
 
 from ..dataset import Box, ClassTable, Sample
 from ..dataset.boxes import grow, window
+from ..dataset.regions import with_open_stuff
 from ..scoring.masks import grown
 from .data import TrainingSet
 from .order import Place
@@ -24,8 +25,9 @@ MOST_IMAGES = 2000
 
 def find_blobs(sample: Sample, classes: ClassTable, scale: float = 1.0) -> list[tuple[float, Box]]:
     """The most blob-like spots at `scale`, with their contrast: on water, or else in the background."""
-    surfaces = classes.ids_with_role("water") or classes.ids_with_role("background")
-    taken = ~np.isin(sample.mask, surfaces)
+    mask = with_open_stuff(sample, classes).mask
+    if (taken := ~np.isin(mask, classes.ids_with_role("water"))).all():
+        taken = ~np.isin(mask, classes.ids_with_role("background"))
     for item in sample.objects:
         taken[window(item.box)] |= classes[item.label].kind != "stuff"
     size = max(1, round(sample.width * scale)), max(1, round(sample.height * scale))

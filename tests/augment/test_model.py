@@ -95,6 +95,18 @@ def test_a_listed_class_without_pixels_does_not_count_as_labelled_water(boxed):
     assert any(paste(sample).pastes for sample in boxed[:3])
 
 
+def test_boxes_of_water_and_sky_neither_block_pastes_nor_get_lost(boxed, box_paste):
+    surfaces = (Object(90, "sky", (0, 0, 384, 40)), Object(91, "water", (0, 40, 384, 216)))
+    framed = [sample.replace(objects=sample.objects + surfaces) for sample in boxed]
+    paste = md.CopyPaste(framed, classes=["sea", "water", "sky"], count=2, runner=ONE)
+    assert paste.labels == ["sea"] and paste.chosen[0].donors == box_paste.chosen[0].donors
+    results = [paste(sample) for sample in framed[:6]]
+    assert [len(r.pastes) for r in results] == [len(box_paste(sample).pastes) for sample in boxed[:6]]
+    for sample, result in zip(framed, results, strict=False):
+        assert result.objects[: len(sample.objects)] == sample.objects
+        assert set(np.unique(result.mask).tolist()) <= {1, 255}
+
+
 @given(st.integers(0, 5), st.integers(0, 280), st.integers(40, 150))
 def test_a_crop_is_that_part_of_the_whole_frame(boxed, box_paste, number, x, y):
     box = (x, y, x + 100, y + 60)

@@ -5,6 +5,16 @@ from maritime_data.dataset import Object, Sample, without_machine_masks
 from maritime_data.dataset.boxes import window
 
 
+def test_an_outline_of_water_that_runs_across_a_boat_does_not_claim_it(make, tmp_path):
+    image = np.full((120, 200, 3), (70, 100, 130), np.uint8)
+    image[50:62, 30:90], image[42:50, 45:70] = 25, 250
+    objects = [Object.from_mask(1, "water", np.ones((120, 200), bool)), Object(2, "ship", (29, 40, 92, 63))]
+    sample = Sample.create(image, None, objects, id="a")
+    dataset = make.dataset("in", ["background", "ship", "water"], [sample])
+    md.add_masks(dataset, tmp_path / "out", runner=md.Runner(1))
+    assert md.open_dataset(tmp_path / "out")[0].objects[1].origin == "machine"
+
+
 def test_good_cut_outs_are_marked_and_empty_water_stays_a_box(make, command, tmp_path):
     image, box = np.full((120, 200, 3), (70, 100, 130), np.uint8), (29, 40, 92, 63)
     image[50:62, 30:90], image[42:50, 45:70] = 25, 250

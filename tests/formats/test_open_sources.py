@@ -60,6 +60,13 @@ def test_a_class_with_boxes_is_a_thing_whatever_its_name(tmp_path):
     assert result.counted("taken as things, whatever their names say: land, sea") == 2
 
 
+def test_boxes_that_span_the_frame_are_the_water_that_their_name_says(tmp_path):
+    classes = convert(
+        tmp_path, HARBOUR | {"labels/train/a.txt": "1 0.5 0.75 1 0.5\n0 0.2 0.2 0.1 0.1\n"}
+    ).classes
+    assert (classes["sea"].kind, classes["sea"].role, classes["land"].kind) == ("stuff", "water", "thing")
+
+
 def test_small_outlines_are_things_and_wide_ones_stay_stuff(tmp_path):
     boats = [{"segmentation": [[x, 30, x + 6, 30, x + 3, 25]]} for x in range(0, 50, 10)]
     document = coco(*boats, polygon(0, 20, 64, 48, category_id=2), categories=((1, "sea"), (2, "water")))

@@ -12,7 +12,7 @@ import numpy as np
 from ...dataset import BoolMask, Box, ClassTable, Cutout, DataError, Donor, Object, Pixels, Sample
 from ...dataset.boxes import enclose, tighten, window
 from ...dataset.images import decode_rgba, read_bytes
-from ...dataset.machine import SCORE, with_machine_masks
+from ...dataset.machine import SCORE, with_machine_masks, without_stuff
 from ...dataset.pastes import PackedCutout
 from ...dataset.regions import with_class_mask
 from ...jobs.files import pack
@@ -77,8 +77,9 @@ class Cutter:
     def _from_sample(self, stored: Sample, requests: Sequence[CropRequest]) -> Iterator[DonorCrop | None]:
         sample = with_class_mask(undo(stored), self.classes)
         bare = [item.replace(rle=None) for one in requests for item in one.members if lacks_mask(item)]
-        made = {item.id: item for item in machine_masks(sample, bare, self.segmenter)} if bare else {}
-        sample = with_machine_masks(sample, list(made.values()), self.classes)
+        cut = machine_masks(without_stuff(sample, self.classes), bare, self.segmenter) if bare else []
+        made = {item.id: item for item in cut}
+        sample = with_machine_masks(sample, cut, self.classes)
         for request in requests:
             members = [made.get(item.id) if lacks_mask(item) else item for item in request.members]
             if not all(members):

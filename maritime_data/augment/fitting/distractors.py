@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ...dataset import ClassTable, Horizon, Perspective
 from ...dataset.pastes import PackedCutout
-from ...dataset.regions import with_class_mask
+from ...dataset.regions import with_class_mask, with_open_stuff
 from ...dataset.seeds import generator
 from ...rendering import Sea, mine_distractors, undo
 from .measuring import Measured
@@ -40,7 +40,7 @@ def mine(
         rounded = line and Horizon(round(line.y0 / 4) * 4, round(line.slope, 2) + 0.0)
         view = Perspective("ground", rounded) if rounded else None
         if (found := cache.get(key := (home.surveys[number].key, water, view))) is None:
-            sample = with_class_mask(undo(stored), classes)
+            sample = with_open_stuff(with_class_mask(undo(stored), classes), classes)
             sea = Sea(sample, classes, water.decode() if water else None, view)
             cache.put(key, found := [one.pack() for one in mine_distractors(sea, generator(hashes[number]))])
         yield from (Distractor(hashes[number], packed) for packed in found)

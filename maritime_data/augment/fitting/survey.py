@@ -13,7 +13,7 @@ from zlib_ng import zlib_ng
 
 from ...dataset import Calibration, ClassTable, ImageFile, Object, Perspective, Sample
 from ...dataset.images import read_bytes
-from ...dataset.regions import class_areas, region_objects, with_class_mask
+from ...dataset.regions import class_areas, region_objects, with_class_mask, with_open_stuff
 from ...dataset.seeds import name_number
 from ...geometry import Detector, Evidence, Mode, PackedMask, Stance, find_stances, gather
 from ...jobs import Runner, cached
@@ -102,7 +102,7 @@ class Surveyor:
 
     def observe(self, sample: Sample) -> tuple[Sample, list[Stance]]:
         """The sample without pastes and with its regions as objects, and their stances."""
-        sample = with_class_mask(undo(sample), self.classes)
+        sample = with_open_stuff(with_class_mask(undo(sample), self.classes), self.classes)
         known = sample.calibration or Calibration()
         if self.camera_height and not known.height:
             sample = sample.replace(calibration=msgspec.structs.replace(known, height=self.camera_height))

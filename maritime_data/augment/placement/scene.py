@@ -12,6 +12,7 @@ import numpy as np
 
 from ...dataset import BoolMask, ClassTable, Object, Perspective, Sample
 from ...dataset.boxes import box_areas
+from ...dataset.regions import with_open_stuff
 from ...geometry.stance import is_scenery
 from ...rendering import Appearance, Sea
 
@@ -64,17 +65,21 @@ class Scene:
         return max(self.sample.width / self.stretch, self.sample.height)
 
     @cached_property
+    def _opened(self) -> Sample:
+        return with_open_stuff(self.sample, self.classes)
+
+    @cached_property
     def appearance(self) -> Appearance:
-        return Appearance(self.sample, self.classes, self.water)
+        return Appearance(self._opened, self.classes, self.water)
 
     @cached_property
     def sea(self) -> Sea:
-        return Sea(self.sample, self.classes, self.water, self.perspective)
+        return Sea(self._opened, self.classes, self.water, self.perspective)
 
     @cached_property
     def class_ids(self) -> np.ndarray:
         """The class mask, row after row."""
-        return self.sample.mask.ravel()
+        return self._opened.mask.ravel()
 
     @cached_property
     def stuff(self) -> Stuff:
