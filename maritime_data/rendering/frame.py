@@ -46,8 +46,10 @@ class Frame:
             return np.zeros((1, 64), np.float32)
         grid = self.image[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 24)
         down, across = max(1, rows // BLOCKS), max(1, columns // BLOCKS)
-        blocks = grid[down // 2 :: down, :, across // 2 :: across].transpose(0, 2, 1, 3).reshape(-1, 64, 3)
-        return np.abs(cv2.cvtColor(blocks, cv2.COLOR_RGB2GRAY).astype(np.float32) @ _BASIS)
+        blocks = grid[down // 2 :: down, :, across // 2 :: across].transpose(0, 2, 1, 3)
+        grey = cv2.cvtColor(blocks.reshape(-1, 64, 3), cv2.COLOR_RGB2GRAY).astype(np.float32)
+        # A row of blocks at a time: one larger product would wake BLAS's threads in every loader.
+        return np.abs(grey.reshape(len(blocks), -1, 64) @ _BASIS).reshape(-1, 64)
 
     @cached_property
     def quality(self) -> int:
