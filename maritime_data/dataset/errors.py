@@ -74,4 +74,9 @@ class MissingExtraError(ImportError):
 
     @classmethod
     def of(cls, feature: str, extra: str) -> MissingExtraError:
-        return cls(f'{feature} needs the `{extra}` extra. In the clone, run: pip install ".[{extra}]"')
+        return cls(f"{feature} needs the `{extra}` extra. {cls.remedy(extra)}")
+
+    @staticmethod
+    def remedy(extra: str) -> str:
+        """Pip adds an extra to the installed package, whether that came from a clone, a wheel or a URL."""
+        return f'In this environment, run: pip install "maritime-data[{extra}]"'

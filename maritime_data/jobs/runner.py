@@ -18,6 +18,7 @@ from typing import Any, TypeVar
 
 import cv2
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from ..dataset import MissingExtraError, UsageError
 from .files import cache_folder
@@ -129,6 +130,7 @@ def _install(function: Callable[[Any], Any]) -> None:
     _installed, _inherited = function, peak_memory()
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     cv2.setNumThreads(0)
+    threadpool_limits(1, "blas")
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -9,7 +9,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from ..dataset import DataError
+from ..dataset import DataError, MissingExtraError
 
 if TYPE_CHECKING:
     import torch
@@ -32,7 +32,7 @@ def vision_remedy() -> str:
     """A sentence that tells a user who runs without pretrained perception how to get it."""
     if _installed():
         return f"Unset {SWITCH} to use it."
-    return 'In the clone, run: pip install ".[vision]"'
+    return MissingExtraError.remedy("vision")
 
 
 def device() -> torch.device:

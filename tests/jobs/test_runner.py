@@ -9,6 +9,7 @@ from itertools import pairwise
 from types import SimpleNamespace
 
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from maritime_data.jobs import Runner, WorkerError, resources, runner, write_file
 
@@ -17,6 +18,15 @@ def die_while_answering(number):
     if number == 3:
         threading.Timer(0.02, os.kill, (os.getpid(), signal.SIGKILL)).start()
     return bytes(40 << 20)
+
+
+def blas_threads(_):
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_workers_do_not_each_start_a_thread_for_every_core():
+    with threadpool_limits(2, "blas"):
+        assert set().union(*Runner(2).map(blas_threads, range(2), 2, "")) <= {1}
 
 
 def test_results_come_in_order():
