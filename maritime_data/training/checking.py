@@ -15,6 +15,7 @@ from ..dataset import DataError, Dataset, UsageError
 from ..decisions import open_reviewed
 from ..jobs import Runner, cache_folder, staged
 from ..scoring.findings import Fold, absence, find
+from ..scoring.masks import is_seascape
 from ..scoring.page import write_findings
 from ..scoring.truth import SCORING_SPLITS, countable, labelled, objects_of, scoring_part
 from .arms import Arm, digest, standard_arms
@@ -34,6 +35,8 @@ STEPS_PER_IMAGE, MIN_STEPS = {"segment": 3, "detect": 10}, 80
 """The default length of a run, up to that of its preset."""
 OBJECT_SHARE = 0.4
 """Images are shrunk until their median object spans no more than this share of a crop."""
+SEA_STAGES = 2
+"""Of the segmenter where water is the only surface. Small obstacles need little context, so it saves time."""
 
 
 def check_settings(dataset: Dataset, scoring: Dataset | None = None, /, **changes: Any) -> Settings:
@@ -57,6 +60,8 @@ def check_settings(dataset: Dataset, scoring: Dataset | None = None, /, **change
     ]
     zoom = round(float(np.clip(OBJECT_SHARE * min(settings.size) / np.median(sides or 1), 0.1, 1)), 2)
     fitted = {"steps": steps, "zoom": zoom}
+    if not model and is_seascape(dataset.classes):
+        settings = settings.replace(options={"stages": SEA_STAGES} | settings.options)
     return settings.replace(**{name: value for name, value in fitted.items() if name not in changes})
 
 

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import hashlib
+
 import numpy as np
 import torch
+from safetensors.torch import load_file, save_file
 
 from ..dataset.seeds import generator
+from ..jobs import Runner, Stage, cached
 from ..models import Network
 from ..models.distillation import distil
 from ..models.registry import is_distilled
@@ -13,12 +17,13 @@ from .data import Draw, TrainingSet
 from .settings import Settings
 
 CROPS, CROP = 128, (128, 128)
+FILE = "backbone.safetensors"
 LENGTHS = {"adamw": 4.0, "sgd": 1.0}
 """Of the filters. SGD's turn of a filter falls with the square of its length, and AdamW's with the length."""
 
 
 def warm_start(model: Network, data: TrainingSet, settings: Settings) -> None:
-    """Distil the backbone if the settings ask for weights that nobody has published.
+    """Distil the backbone if the settings ask for weights that nobody has published. It is cached.
 
     It sees training crops alone, and without fresh pastes, so that the arms of a check start alike.
     """
@@ -29,4 +34,16 @@ def warm_start(model: Network, data: TrainingSet, settings: Settings) -> None:
     count = int(np.clip((settings.steps or CROPS) * settings.batch, 2, CROPS))  # no more than the run sees
     samples = np.resize(generator(data.seed, "warm start").permutation(len(plain)), count).tolist()
     draws = (Draw(sample, 0, crop, mixed=False) for crop, sample in enumerate(samples))
-    distil(model, torch.stack([plain[draw][0] for draw in draws]), LENGTHS[settings.optimiser])
+    images, length = torch.stack([plain[draw][0] for draw in draws]), LENGTHS[settings.optimiser]
+
+    def fill(stage: Stage) -> None:
+        distil(model, images, length)
+        save_file(
+            {name: one.contiguous() for name, one in model.backbone.state_dict().items()}, stage.path / FILE
+        )
+
+    content = hashlib.sha256()
+    for tensor in (images, *model.backbone.state_dict().values()):
+        content.update(tensor.numpy().tobytes())
+    key = model.spec, length, content.hexdigest(), str(torch.__version__)
+    model.backbone.load_state_dict(load_file(cached("warm-starts", key, Runner(1), fill) / FILE))

@@ -9,6 +9,7 @@ from maritime_data import DataError, Runner, UsageError
 from maritime_data.augment import PasteSettings
 from maritime_data.decisions import Corrections, write_corrections
 from maritime_data.training import Arm, TrainingSet, check, check_pair, preset, train
+from maritime_data.training.checking import check_settings
 from maritime_data.training.hardware import Hardware
 from maritime_data.training.held_out import make_folds
 from maritime_data.training.trainer import new_network
@@ -184,3 +185,11 @@ def test_arms_are_warmed_alike_and_on_their_own_folds_images_alone(harbour, tiny
     first, second = (run.trainer(initial).model.backbone.stem[1].conv.weight for run in trial.runs.values())
     assert first.equal(second) and not first.equal(initial.backbone.stem[1].conv.weight)
     assert seen and {sample.id for sample in seen} <= set(ids[:6])
+    monkeypatch.setattr("maritime_data.training.warm_start.distil", None)  # the cache has it
+    assert trial.runs["none", 0, 0].trainer(initial).model.backbone.stem[1].conv.weight.equal(first)
+
+
+def test_a_seascape_gets_the_shallower_segmenter_unless_told_otherwise(harbour):
+    assert check_settings(harbour).options == {"fixed_stem": True, "stages": 2}
+    assert check_settings(harbour, options={"stages": 3}).options["stages"] == 3
+    assert check_settings(harbour, model="stdc1").options == {}
