@@ -25,6 +25,7 @@ from .common import ROOT, append_result, print_table, read_results
 
 RESULTS = ROOT / "benchmarks" / "results" / "runs.jsonl"
 OURS = "ours"
+LEAST_RUNS = 3
 KEPT = (PIXEL_AP, OBJECT_AP, FOUND, PASTED, *HEADLINES)
 
 
@@ -93,28 +94,30 @@ def pending(options: argparse.Namespace, commit: str) -> Iterator[tuple[str, str
 
 
 def _gap(gaps: Sequence[float]) -> str:
-    if len(gaps) < 2:
-        return "".join(f"{gap:+.1f}" for gap in gaps)
+    """Their mean with its interval; or each of them, if they are too few for one."""
+    if len(gaps) < LEAST_RUNS:
+        return ", ".join(f"{gap:+.1f}" for gap in gaps).replace("-", "−")
     mean, reach = np.mean(gaps), stats.t.ppf(0.975, len(gaps) - 1) * stats.sem(gaps)
     return f"{mean:+.1f} [{mean - reach:+.1f}, {mean + reach:+.1f}]".replace("-", "−")
 
 
-def report(results: Sequence[Result], figure: str | None) -> None:
-    """Each arm's mean over its latest runs, then `ours` less each other arm on the same seeds."""
-    table: dict[str, dict[str, dict[int, float]]] = defaultdict(lambda: defaultdict(dict))
+def report(results: Sequence[Result], rivals: Sequence[str] | None) -> None:
+    """`ours` against each other arm, over the latest runs of the seeds that both have."""
+    table: dict[str, dict[str, dict[int, dict[str, float]]]] = defaultdict(lambda: defaultdict(dict))
     for r in results:
-        if (name := figure or (PIXEL_AP if PIXEL_AP in r.figures else OBJECT_AP)) in r.figures:
-            table[r.study][r.arm][r.seed] = r.figures[name]
-    arms = sorted({arm for study in table.values() for arm in study} - {OURS})
-    means, gaps = [], []
+        table[r.study][r.arm][r.seed] = r.figures
+    rows = []
     for name, study in sorted(table.items()):
-        runs = [list(study[arm].values()) for arm in (*arms, OURS)]
-        means.append([name, *(f"{np.mean(one):.1f} ({len(one)})" if one else "" for one in runs)])
-        pairs = [[v - study[arm][k] for k, v in study[OURS].items() if k in study[arm]] for arm in arms]
-        gaps.append([name, *map(_gap, pairs)])
-    print_table(["Mean (runs)", *arms, OURS], means)
-    print()
-    print_table([f"{OURS} less", *arms], gaps)
+        ours = study.pop(OURS, {})
+        for arm in sorted(study.keys() & set(rivals or study)):
+            if pairs := [(study[arm][seed], ours[seed]) for seed in sorted(ours.keys() & study[arm].keys())]:
+                ap = PIXEL_AP if PIXEL_AP in pairs[0][0] else OBJECT_AP
+                means = [f"{np.mean([run[ap] for run in runs]):.1f}" for runs in zip(*pairs, strict=True)]
+                gaps = [_gap([b[k] - a[k] for a, b in pairs if k in a]) for k in (ap, PASTED, "mIoU")]
+                rows.append([f"`{name}`", f"`{arm}`", len(pairs), *means, *gaps])
+    print_table(
+        ["Study", "Rival", "Runs", "Its AP", "Ours", "Difference", "In IoU or AP@0.5", "In mIoU"], rows
+    )
 
 
 def main(argv: list[str]) -> None:
@@ -122,7 +125,6 @@ def main(argv: list[str]) -> None:
     parser.add_argument("studies", nargs="*", help="all by default")
     parser.add_argument("--train", action="store_true", help="train the runs that have no result yet")
     parser.add_argument("--arms", nargs="+", help="those of each study by default")
-    parser.add_argument("--figure", choices=KEPT, help="the one that decides in `check` by default")
     parser.add_argument(
         "--again", nargs="+", default=[], metavar="ARM", help="its results of other commits do not count"
     )
@@ -134,4 +136,4 @@ def main(argv: list[str]) -> None:
         for run in pending(options, commit):
             append_result(options.results, train(*run, commit))
     results = read_results(options.results, Result)
-    report([r for r in results if r.study in (options.studies or [r.study])], options.figure)
+    report([r for r in results if r.study in (options.studies or [r.study])], options.arms)

@@ -12,11 +12,11 @@ from ...dataset.boxes import window
 from .distractors import ZERO
 from .sea import Sea
 
-STRENGTH = (0.55, 1.0)
-"""The share of the water's own look that gives way to the mirror image."""
+STRENGTH = (0.35, 0.75)
+"""The share of the water's own look that gives way. A perfect mirror would teach that walls are water."""
 REFLECTANCE = (0.4, 0.95)
 """The bounds of the water's brightness over the sky's."""
-RIPPLE = (0.01, 0.15)
+RIPPLE = (0.06, 0.25)
 """Pixels by which ripples shift the image sideways, for each pixel below the water's edge."""
 FEATHER = 15
 """Pixels over which it fades out around the objects that are kept clear."""
