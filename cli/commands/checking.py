@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from maritime_data.training.data import Transform
 
 STANDARD_ARMS = ("none", "oversample", "distractors", "random", "ours")
-OTHER_ARMS = ("negatives", "pastes")
+OTHER_ARMS = ("negatives", "pastes", "plain-crops")
 
 out_option = click.option(
     "--out", type=OUTPUT, help="A folder for the report and its page.  [default: one in the cache]"

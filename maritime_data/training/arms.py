@@ -90,6 +90,7 @@ def all_arms(**paste: Any) -> dict[str, Arm]:
     return standard_arms(**paste) | {
         "negatives": Arm(paste | drawn, OVERSAMPLE, negatives=NEGATIVES),
         "pastes": Arm(paste | {"settings": msgspec.structs.replace(given, negatives=0.0)}, OVERSAMPLE),
+        "plain-crops": Arm(paste),
     }
 
 
