@@ -13,6 +13,8 @@ from .common import DATA
 ONE_CORE = md.Runner(1)
 
 PEOPLE = ["pedestrian", "bicyclist"]
+BURST = 3
+"""Frames in a row of the boats that are nearly the same."""
 
 
 def folder(name: str) -> Path:

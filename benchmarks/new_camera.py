@@ -10,9 +10,9 @@ import cv2
 import maritime_data as md
 
 from .common import DATA
-from .evidence import ONE_CORE, converted, every, folder
+from .evidence import BURST, ONE_CORE, converted, every, folder
 
-BURST, BLOCK = 3, 16
+BLOCK = 16
 CLEARANCE, LEAST_WIDTH = 32, 192
 """Pixels between a boat and the water that counts as empty, and the narrowest stretch of that."""
 VESSEL = 2

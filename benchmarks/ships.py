@@ -28,10 +28,8 @@ from maritime_data.training.hardware import one_thread
 from maritime_data.training.runs import CHECKPOINT
 
 from .common import print_table
-from .evidence import converted, every, folder
+from .evidence import BURST, converted, every, folder
 
-BURST = 3
-"""Frames in a row that are nearly the same."""
 HELD_OUT_DAY, SHORT_DAYS = "2019-09-05", ("2019-09-01", "2019-09-02", "2019-09-04")
 HOUR = slice(11, 13)
 """In an id such as 2019-09-05_13-38-10."""

@@ -17,8 +17,8 @@ from maritime_data.training.hardware import Hardware
 from maritime_data.training.held_out import make_folds
 from maritime_data.training.trials import Trial
 
-from .evidence import ONE_CORE, PEOPLE, converted, every, folder, split_by_scene
-from .new_camera import BURST, with_new_camera
+from .evidence import BURST, ONE_CORE, PEOPLE, converted, every, folder, split_by_scene
+from .new_camera import with_new_camera
 from .yolo import train_yolo
 
 Pair = tuple[md.Dataset, md.Dataset]

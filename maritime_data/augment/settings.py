@@ -49,7 +49,7 @@ class PasteSettings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fi
     donor_size: Annotated[float, Meta(ge=-4, le=4)] = 0.0
     """A donor is drawn in proportion to its area to this power."""
     own_size: NonNegative = 0.7
-    """How much a donor is kept near its own size: about as its scale to this power, or twice it afloat."""
+    """How much larger scales are preferred: about as the scale to this power, or twice it afloat."""
     same_water: NonNegative = 1.0
     """How strongly a donor is preferred whose water had the colour of the target's. 0 is not at all."""
     blends: Annotated[tuple[Blend, ...], Meta(min_length=1)] = ("matched",)

@@ -22,6 +22,7 @@ from ..dataset import Box, ClassMask, ImageFile, Pixels, Sample
 from ..dataset.boxes import grow, intersect, shift, window
 from ..dataset.images import content_hash
 from ..dataset.pastes import JpegCrop
+from .effects.compression import whole_blocks
 
 BLOCK = 8
 _MAX_COEFFICIENT = 1023
@@ -100,8 +101,7 @@ def _steps(jpeg: Any) -> list[list[int]]:
 
 def _whole_blocks(box: Box, jpeg: Any) -> Box:
     """Grown to whole blocks of every component, which may reach past the frame."""
-    (down, across), (x0, y0, x1, y1) = (jpeg.samp_factor.max(axis=0) * BLOCK).tolist(), box
-    return x0 // across * across, y0 // down * down, -(-x1 // across) * across, -(-y1 // down) * down
+    return whole_blocks(box, *(jpeg.samp_factor.max(axis=0) * BLOCK).tolist())
 
 
 def _blocks_in(jpeg: Any, box: Box) -> list[np.ndarray]:

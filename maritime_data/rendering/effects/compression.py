@@ -34,9 +34,9 @@ class Compression(Effect, frozen=True):
         pixels[...] = compressed(pixels, int(self.quality))
 
 
-def whole_blocks(box: Box) -> Box:
+def whole_blocks(box: Box, down: int = BLOCK, across: int = BLOCK) -> Box:
     x0, y0, x1, y1 = box
-    return x0 - x0 % BLOCK, y0 - y0 % BLOCK, x1 + -x1 % BLOCK, y1 + -y1 % BLOCK
+    return x0 - x0 % across, y0 - y0 % down, x1 + -x1 % across, y1 + -y1 % down
 
 
 def compressed(pixels: Pixels, quality: int) -> Pixels:
