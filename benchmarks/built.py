@@ -11,7 +11,6 @@ import argparse
 import sys
 import time
 from functools import partial
-from itertools import product
 from statistics import mean
 
 import msgspec
@@ -31,8 +30,7 @@ from .runs import current_commit
 
 RESULTS = ROOT / "benchmarks" / "results" / "built.jsonl"
 SOURCES = {"a-idd": "idd-lite", "a-cityscapes": "camvid", "field": "offroad"}
-LENGTHS = ((400, 1), (2000, 3))
-"""Steps and seeds: a first look, and the check that is to decide."""
+STEPS, SEEDS = 2000, 3
 CHANGES = {"model": "mff-stdc", "oversample": 0.5, "rate": 2e-3, "precision": "fp32"}
 
 
@@ -87,7 +85,7 @@ def main(argv: list[str]) -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks built", description=__doc__)
     parser.add_argument("--recipes", nargs="+", choices=SOURCES, default=list(SOURCES))
     parser.add_argument("--train", action="store_true", help="run the checks that have no result yet")
-    parser.add_argument("--most", type=int, help="stop after this many checks")
+    parser.add_argument("--seeds", type=int, default=SEEDS, help="finished runs are kept in the cache")
     parser.add_argument("--objects", action="store_true", help="count pastes, donors and val's objects")
     options = parser.parse_args(argv)
     if options.objects:
@@ -95,9 +93,9 @@ def main(argv: list[str]) -> None:
         print_table(header, list(map(objects, options.recipes)))
     if options.train:
         commit, done = current_commit(), {(r.recipe, r.steps, r.seeds) for r in read_results(RESULTS, Result)}
-        checks = [(recipe, *length) for length, recipe in product(LENGTHS, options.recipes)]
-        for check in [check for check in checks if check not in done][: options.most]:
-            append_result(RESULTS, execute(*check, commit))
+        for recipe in options.recipes:
+            if (recipe, STEPS, options.seeds) not in done:
+                append_result(RESULTS, execute(recipe, STEPS, options.seeds, commit))
     rows = [
         [result.recipe, result.steps, result.seeds, name, *figure, result.verdict]
         for result in read_results(RESULTS, Result)
