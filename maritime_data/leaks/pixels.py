@@ -13,6 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jobs import Runner
+from ..jobs.files import code_stamp
+from ..jobs.results import ResultCache
 from .comparing import Overlap
 from .links import VISIT, Link, Reason
 from .looks import correlations, stack
@@ -96,8 +98,17 @@ def _reason(overlap: Overlap | None, fine: float, crowd: Crowd, apart: bool) -> 
     return "same view" if fine >= ALIKE or similarity >= VIEW else None
 
 
-def pixel_links(shots: Sequence[Shot], asked: range, among: range, runner: Runner) -> Iterator[Link]:
-    """The links that pixels make. Of several shots of one file, the first stands for all."""
+def pixel_links(shots: Sequence[Shot], asked: range, among: range, runner: Runner) -> list[Link]:
+    """The links that pixels make. The same shots are searched once, however many commands ask."""
+    cache = ResultCache("links", code_stamp(), list[Link])
+    key = [(s.key, s.hash, s.group, s.split, s.capture, k in asked, k in among) for k, s in enumerate(shots)]
+    if (links := cache.get(key)) is None:
+        cache.put(key, links := list(_search(shots, asked, among, runner)))
+    return links
+
+
+def _search(shots: Sequence[Shot], asked: range, among: range, runner: Runner) -> Iterator[Link]:
+    """Of several shots of one file, the first stands for all."""
     firsts = {(shots[k].key, k in asked, k in among): k for k in reversed(range(len(shots)))}
     kept = sorted(firsts.values())
     shots = [shots[k] for k in kept]
@@ -112,4 +123,4 @@ def pixel_links(shots: Sequence[Shot], asked: range, among: range, runner: Runne
         apart = bool(one and other and one.camera == other.camera and abs(one.time - other.time) > VISIT)
         fine = frames.alike[a].get(b, 0.0)
         if reason := _reason(overlap, fine, Crowd(*frames.crowds[[a, b]].max(0)), apart):
-            yield Link(kept[a], kept[b], reason, max(fine, overlap.similarity if overlap else 0))
+            yield Link(kept[a], kept[b], reason, float(max(fine, overlap.similarity if overlap else 0)))

@@ -35,8 +35,9 @@ def test_ratios_hold_for_images_and_for_a_rare_class(hundred, tmp_path):
     }
 
 
-def test_only_the_seed_changes_the_result(hundred, tmp_path, tree_bytes):
+def test_only_the_seed_changes_the_result(hundred, tmp_path, tree_bytes, monkeypatch):
     _, first = split(hundred, tmp_path / "a")
+    monkeypatch.setenv("MARITIME_DATA_CACHE", str(tmp_path / "empty cache"))
     split(hundred, tmp_path / "b", workers=2)
     _, other = split(hundred, tmp_path / "c", seed=1)
     assert tree_bytes(tmp_path / "a") == tree_bytes(tmp_path / "b")

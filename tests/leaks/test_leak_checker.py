@@ -165,6 +165,16 @@ def test_an_image_is_described_once(monkeypatch):
     assert groups(images) == first == [0, 0]
 
 
+def test_the_same_images_are_searched_once_and_others_anew(monkeypatch):
+    images = [photo(71), photo(71)[:, ::-1], photo(72)]
+    assert groups(images) == [0, 0, 2]
+    with monkeypatch.context() as patch:
+        patch.setattr("maritime_data.leaks.pixels.overlaps_of", None)
+        assert groups(images) == [0, 0, 2]
+    assert groups(images[::-1]) == [0, 1, 1]
+    assert groups([images[0], photo(73), images[2]]) == [0, 1, 2]
+
+
 def test_consecutive_camvid_frames_are_one_group(shared_data):
     paths = sorted((shared_data / "camvid/val").glob("*.jpg"))[:24]
     assert not groups_of([Sample.create(ImageFile.open(path)) for path in paths], runner=ONE).any()
