@@ -31,7 +31,7 @@ from .runs import current_commit
 RESULTS = ROOT / "benchmarks" / "results" / "networks.jsonl"
 SEEDS = (0, 1)
 WARM_MINUTES, COLD_MINUTES = 10, 60
-LONG_STEPS, CURVE_POINTS = 8000, 8
+STEPS, CURVE_POINTS = 3000, 4
 
 CROPS = preset("segment", batch=4, size=(128, 128), longest=256, rate=2e-3)
 WHOLE_FRAMES = CROPS.replace(size=(128, 96), longest=128, crops=1)
@@ -47,15 +47,18 @@ class Pair(NamedTuple):
     split: str
     """Every second image of it is scored."""
     settings: Settings
-    short_steps: int
+
+    @property
+    def yardstick(self) -> str:
+        return "small" if self.settings.model == "small" else "small-detector"
 
 
 PAIRS = {
-    "camvid": Pair("mff-stdc", "stdc1", partial(converted, "camvid"), "test", CROPS, 100),
-    "boats": Pair("ship-yolox", "yolox-s", partial(converted, "boats"), "val", preset("ship-yolox-cpu"), 200),
-    "mastr": Pair("sdfb", "deeplabv3plus", partial(split_by_scene, "mastr"), "test", CROPS, 100),
-    "oil": Pair("ghost-dabisenetv2", "bisenetv2", partial(split_by_scene, "oil"), "test", WHOLE_FRAMES, 100),
-    "marks": Pair("mark-yolo", "yolov3-tiny", marks.rendered, "val", marks.SETTINGS, 100),
+    "camvid": Pair("mff-stdc", "stdc1", partial(converted, "camvid"), "test", CROPS),
+    "boats": Pair("ship-yolox", "yolox-s", partial(converted, "boats"), "val", preset("ship-yolox-cpu")),
+    "mastr": Pair("sdfb", "deeplabv3plus", partial(split_by_scene, "mastr"), "test", CROPS),
+    "oil": Pair("ghost-dabisenetv2", "bisenetv2", partial(split_by_scene, "oil"), "test", WHOLE_FRAMES),
+    "marks": Pair("mark-yolo", "yolov3-tiny", marks.rendered, "val", marks.SETTINGS),
 }
 
 
@@ -76,17 +79,18 @@ class Run(msgspec.Struct, frozen=True):
             own = pair.settings.replace(
                 options=pair.settings.options | dict.fromkeys(self.without.split(), False)
             )
-        own = own.replace(model=self.model, pretrained=self.warm, seed=self.seed, precision="fp32")
+        own = own.replace(model=self.model, pretrained=self.warm, seed=self.seed)
         if self.stage == "minutes":
             return own.replace(steps=None, minutes=WARM_MINUTES if self.warm else COLD_MINUTES)
-        if self.stage == "short":
-            return own.replace(steps=pair.short_steps)
-        return own.replace(steps=LONG_STEPS, validations=CURVE_POINTS)
+        if self.stage == "sixth" and self.warm:
+            return own.replace(steps=STEPS * WARM_MINUTES // COLD_MINUTES)
+        return own.replace(steps=STEPS, validations=CURVE_POINTS)
 
 
 class Result(msgspec.Struct):
     run: Run
     commit: str
+    hardware: str
     steps: int
     cpu_seconds: int
     """Of the warm start, training and scoring. A run that was resumed counts its last part alone."""
@@ -96,19 +100,21 @@ class Result(msgspec.Struct):
 
 
 def queue() -> Iterator[Run]:
-    """The cheap questions first, and within a stage every dataset before the next seed."""
-    for role, (data, pair), warm in product(range(2), PAIRS.items(), (True, False)):
-        yield Run("short", data, pair[role], warm)
+    """Within a stage, every dataset comes before the next seed."""
+    for seed, (data, pair) in product(SEEDS, PAIRS.items()):
+        yield from (Run("pairs", data, model, seed=seed) for model in pair[:2])
     for data, pair in PAIRS.items():
-        yield Run("minutes", data, "small" if pair.settings.model == "small" else "small-detector")
-        for model, warm in product(pair[:2], (True, False)):
-            yield Run("minutes", data, model, warm)
-    for seed, (data, pair), role in product(SEEDS, PAIRS.items(), range(2)):
-        yield Run("pairs", data, pair[role], seed=seed)
+        yield Run("pairs", data, pair.yardstick)
+    for role, (data, pair), warm in product(range(2), PAIRS.items(), (True, False)):
+        yield Run("sixth", data, pair[role], warm)
     for seed, (data, pair) in product(SEEDS, PAIRS.items()):
         ours, theirs = model_options(pair.network), model_options(pair.baseline)
         for module in (name for name in ours if ours[name] != theirs[name]):
             yield Run("ablations", data, pair.network, seed=seed, without=module)
+    for data, pair in PAIRS.items():
+        yield Run("minutes", data, pair.yardstick)
+        for model, warm in product(pair[:2], (True, False)):
+            yield Run("minutes", data, model, warm)
 
 
 @cache
@@ -127,6 +133,7 @@ def execute(run: Run, commit: str) -> Result:
     return Result(
         run,
         commit,
+        trained.hardware,
         trained.steps,
         round(time.process_time() - start),
         [round(point.score, 1) for point in points if point.score is not None],
@@ -146,7 +153,7 @@ def report(results: list[Result], runs: list[Run]) -> None:
             seeds[0].steps,
             seeds[0].cpu_seconds,
             ", ".join(f"{seed.curve[-1]:.1f}" for seed in seeds),
-            ", ".join(f"{seed.curve[-1] - seed.curve[-3]:+.1f}" for seed in seeds if len(seed.curve) > 2),
+            ", ".join(f"{seed.curve[-1] - seed.curve[-2]:+.1f}" for seed in seeds if len(seed.curve) > 1),
         ]
         for key, seeds in groups.items()
     ]
