@@ -216,6 +216,22 @@ def test_cut_hidden_and_crowd_objects_are_no_donors(sketch, store):
     assert {paste.donor.object for paste in engine(dataset)(dataset[0]).pastes} == {4}
 
 
+def test_a_region_that_sits_on_another_brings_it_but_a_walker_leaves_the_bus(sketch, store):
+    scene = sketch(["sky", "road", "living thing", "vehicle"], below="road", camera_height=2)
+    for label, box in (
+        ("living thing", (50, 50, 62, 75)),
+        ("vehicle", (49, 75, 63, 90)),
+        ("vehicle", (140, 45, 170, 80)),
+        ("living thing", (149, 55, 161, 92)),
+    ):
+        scene.add(label, box, instance=False)
+    dataset = store([scene.sample("one")], scene.classes)
+    paste = engine(dataset, ["living thing"], count=4)
+    pastes = [one for epoch in range(4) for one in paste(dataset[0], epoch).pastes]
+    assert {tuple(part.label for part in one.parts) for one in pastes} == {("living thing", "vehicle")}
+    assert all(one.donor.box[2] < 100 for one in pastes)
+
+
 def test_a_rider_brings_the_bicycle_and_a_sign_its_pole(sketch, store):
     scene = sketch(["sky", "road", "rider", "bicycle", "pole", "traffic sign"], below="road", camera_height=2)
     scene.add("rider", (50, 50, 60, 75)).add("bicycle", (45, 75, 65, 90)).add("rider", (90, 50, 100, 90))

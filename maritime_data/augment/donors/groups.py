@@ -34,6 +34,8 @@ def find_groups(sample: Sample, classes: ClassTable, stances: Sequence[Stance]) 
         rider.id: max(mounts, key=lambda mount: _contact(rider, mount), default=None) for rider in riders
     }
     pairs = [(rider, mount) for rider in riders if (mount := seats[rider.id]) and _contact(rider, mount)]
+    pairs += _unnamed_riders(things, roles)
+    paired = {item.id for pair in pairs for item in pair}
     furniture = [item for item in things if roles[item.label] in ("pole", "mounted")]
     has_poles = "pole" in roles.values()
 
@@ -41,7 +43,7 @@ def find_groups(sample: Sample, classes: ClassTable, stances: Sequence[Stance]) 
     for stance in stances:
         item, role = stance.item, roles[stance.item.label]
         members, complete = [item], True
-        if role in ("rider", "mount"):
+        if role in ("rider", "mount") or item.id in paired:
             mount = next((mount for rider, mount in pairs if item.id in (rider.id, mount.id)), None)
             team = [mount, *(rider for rider, seat in pairs if seat is mount)] if mount else []
             members += [other for other in team if other.id != item.id]
@@ -87,6 +89,25 @@ def _entangled(item: Object, other: Object) -> bool:
         and level
         and _contact(item, other) > 0.25 * (item.width + item.height)
     )
+
+
+def _unnamed_riders(things: Sequence[Object], roles: Mapping[str, str | None]) -> list[tuple[Object, Object]]:
+    """Each region with the one that it sits on, where no classes name riders and their mounts."""
+    regions = [item for item in things if item.origin == "component"]
+    mounts, pairs = [item for item in regions if roles[item.label] is None], []
+    for rider in (item for item in regions if roles[item.label] in (None, "person")):
+        touched = [mount for mount in mounts if _entangled(rider, mount)]
+        if len(touched) == 1 and _sits_on(rider, touched[0]):
+            pairs.append((rider, touched[0]))
+    return pairs
+
+
+def _sits_on(rider: Object, mount: Object) -> bool:
+    """Whether the two make one upright figure. A bus behind a walker is too wide, and a crowd lopsided."""
+    (left, top, right, bottom), (x0, y0, x1, y1) = rider.box, mount.box
+    width, lean = max(right, x1) - min(left, x0), abs(left + right - x0 - x1) / 2
+    upright = top < y0 and bottom < y1 and width <= y1 - top
+    return upright and rider.width <= 1.6 * mount.width and lean <= 0.2 * width
 
 
 def _connected(first: Object, pool: Sequence[Object]) -> list[Object]:
