@@ -219,8 +219,8 @@ def test_cut_hidden_and_crowd_objects_are_no_donors(sketch, store):
 def test_a_region_that_sits_on_another_brings_it_but_a_walker_leaves_the_bus(sketch, store):
     scene = sketch(["sky", "road", "living thing", "vehicle"], below="road", camera_height=2)
     for label, box in (
-        ("living thing", (50, 50, 62, 75)),
-        ("vehicle", (49, 75, 63, 90)),
+        ("living thing", (50, 50, 62, 82)),
+        ("vehicle", (52, 72, 60, 90)),
         ("vehicle", (140, 45, 170, 80)),
         ("living thing", (149, 55, 161, 92)),
     ):
