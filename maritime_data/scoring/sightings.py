@@ -11,8 +11,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from ..dataset import Box, ClassTable, Object
+from ..dataset import BoolMask, Box, ClassTable, Object
 from ..dataset.boxes import box_areas, box_ious, grow, shared_areas, window
+from ..geometry.stance import pixels_in
 from .boxes import Boxes
 from .masks import SMALL, TOUCH, grown, is_seascape, margin
 from .truth import is_excused
@@ -68,24 +69,34 @@ def sight_chances(
 ) -> Sightings:
     """Read objects and false alarms off each class's (H, W) chances. Ignored `truth` is negative.
 
-    An object is found at the chance that half of its pixels reach; a box, at its best patch's.
+    An object is found at the chance that half of its pixels reach; a box, at its best patch's. On land, both
+    objects and false alarms need a summit: things stand so close there that a smear along the horizon would
+    find them all, and the slopes of a right answer would be its worst false alarms.
     """
     result, reach = Sightings([], []), margin(truth)
     water = np.isin(truth, classes.ids_with_role("water")) if is_seascape(classes) else None
-    for label, chance in chances.items():
+    for label, given in chances.items():
         own = [item for item in objects if item.label == classes[label].name]
-        smooth = cv2.medianBlur(np.ascontiguousarray(chance, np.float32), SMOOTHING)
+        smooth = cv2.medianBlur(chance := np.ascontiguousarray(given, np.float32), SMOOTHING)
         taken = (truth < 0) | (truth == label) if water is None else ~water
         for item in own:
             taken[window(item.box)] |= True if item.mask is None else item.mask
+        summits = _summits(chance, reach) if water is None else np.ones_like(taken)
+        near_summits = grown(summits, reach)
         for item in single_objects(own, truth, classes):
             if not is_excused(item):
                 box = window(item.box)
                 score = smooth[box].max() if item.mask is None else np.median(chance[box][item.mask])
-                result.truths.append((label, float(score) * bool(score >= LEAST_SCORE), item.box))
+                found = score >= LEAST_SCORE and (near_summits[box] & pixels_in(item.box, item)).any()
+                result.truths.append((label, float(score) if found else 0.0, item.box))
         smooth[grown(taken, reach)] = 0
-        result.alarms.extend((label, score, box) for score, box in _peaks(smooth))
+        result.alarms.extend((label, score, box) for score, box in _peaks(smooth, summits))
     return result
+
+
+def _summits(chance: np.ndarray, reach: int) -> BoolMask:
+    """Where no chance within reach is higher."""
+    return np.asarray(chance >= cv2.dilate(chance, np.ones((2 * reach + 1,) * 2, np.uint8)).clip(LEAST_SCORE))
 
 
 def single_objects(objects: Iterable[Object], mask: np.ndarray, classes: ClassTable) -> list[Object]:
@@ -107,11 +118,11 @@ def single_objects(objects: Iterable[Object], mask: np.ndarray, classes: ClassTa
     return list(filter(is_single, objects))
 
 
-def _peaks(chance: np.ndarray) -> Iterator[tuple[float, Box]]:
-    """The best patch of each cell that no better cell's patch lies beside, with the box of its blob."""
+def _peaks(chance: np.ndarray, summits: BoolMask) -> Iterator[tuple[float, Box]]:
+    """The best summit of each cell that no better cell's lies beside, with the box of its blob."""
     height, width = chance.shape
     side = -(-max(height, width) // CELLS)
-    padded = np.pad(chance, ((0, -height % side), (0, -width % side)))
+    padded = np.pad(chance * summits, ((0, -height % side), (0, -width % side)))
     best = padded.reshape(-1, side, padded.shape[1]).max(axis=1).reshape(-1, padded.shape[1] // side, side)
     best = best.max(axis=2)
     for _ in range(MOST_ALARMS):

@@ -1,3 +1,4 @@
+import cv2
 import numpy as np
 import pytest
 
@@ -187,6 +188,27 @@ def test_a_mask_is_judged_at_equal_false_alarms_by_size_and_range():
     assert figures[FOUND] == 50 and figures[OBJECT_AP] == pytest.approx(75)
     assert figures[f"{FOUND}, under 8 px"] == figures[f"{FOUND}, far"] == 0
     assert figures[f"{FOUND}, 8 to 16 px"] == figures[f"{FOUND}, near"] == figures[f"{OBJECT_AP}, far"] == 100
+
+
+def crowded_street():
+    classes, truth = ClassTable.from_names(["obstacle", "road", "sky"]), sea()
+    for x in range(10, 200, 30):
+        truth[78:92, x : x + 8] = OBSTACLE
+    return classes, truth
+
+
+def test_the_slopes_of_a_right_answer_are_no_false_alarms_on_land():
+    classes, truth = crowded_street()
+    blurred = cv2.GaussianBlur((truth == OBSTACLE).astype(np.float32), (0, 0), 6)
+    figures = mask_figures([truth], [truth], classes, [blurred])[0]
+    assert figures[FOUND] == figures[OBJECT_AP] == 100
+
+
+def test_a_smear_along_a_street_finds_only_what_it_peaks_on():
+    classes, truth = crowded_street()
+    rows, columns = np.indices(truth.shape)
+    smear = np.exp(-(((rows - 85) / 15) ** 2) - ((columns - 104) / 400) ** 2)
+    assert mask_figures([truth], [truth], classes, [smear])[0][OBJECT_AP] == pytest.approx(100 / 7)
 
 
 def test_flooding_a_mask_finds_next_to_nothing():
