@@ -31,7 +31,7 @@ from .runs import current_commit
 RESULTS = ROOT / "benchmarks" / "results" / "built.jsonl"
 SOURCES = {"a-idd": "idd-lite", "a-cityscapes": "camvid", "field": "offroad"}
 STEPS, SEEDS = 2000, 3
-CHANGES = {"model": "mff-stdc", "oversample": 0.5, "rate": 2e-3, "precision": "fp32"}
+CHANGES = {"model": "mff-stdc", "oversample": 0.5, "rate": 2e-3}
 
 
 class Result(msgspec.Struct):
@@ -39,6 +39,7 @@ class Result(msgspec.Struct):
     steps: int
     seeds: int
     commit: str
+    hardware: str
     verdict: str
     figures: dict[str, tuple[float, float, str]]
     """The plain arm's mean, the augmented arm's, and their difference with its 95% interval."""
@@ -67,7 +68,11 @@ def execute(recipe: str, steps: int, seeds: int, commit: str) -> Result:
     for name in dict.fromkeys((PASTED, *report.main_figures(), "mIoU")):
         first, second = (round(mean(arm.figures[name]), 1) for arm in report.arms.values())
         figures[name] = first, second, describe(report.comparisons[0].figures[name])
-    return Result(recipe, steps, seeds, commit, report.verdict, figures, round(time.process_time() - start))
+    for name in report.pasted:
+        first, second = (round(mean(arm.classes[name]), 1) for arm in report.arms.values())
+        figures[f"IoU of {name}"] = first, second, describe(report.comparisons[0].classes[name])
+    seconds = round(time.process_time() - start)
+    return Result(recipe, steps, seeds, commit, report.hardware, report.verdict, figures, seconds)
 
 
 def objects(recipe: str) -> list[object]:
