@@ -80,7 +80,10 @@ def test_a_idd_pastes_the_stand_in_of_idd_lite(shared_data, tmp_path):
     source = some_of(shared_data / "idd-lite", tmp_path / "idd", lambda path: path.parent.name.endswith("7"))
     result = md.build("a-idd", [source], tmp_path / "out")
     assert "'living thing' stands in" in result.notes[0]
-    assert set(feet(md.open_dataset(tmp_path / "out"))) == {"drivable", "non-drivable"}
+    built = md.open_dataset(tmp_path / "out")
+    assert set(feet(built)) == {"drivable", "non-drivable"}
+    teams = {tuple(part.label for part in p.parts) for record in built.records() for p in record.pastes}
+    assert {("living thing",), ("living thing", "vehicle"), ("vehicle",)} <= teams
 
 
 def test_field_splits_labelme_files_before_it_pastes(shared_data, tmp_path):
