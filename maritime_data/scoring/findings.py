@@ -221,7 +221,10 @@ def _judged(
         return "cannot tell", f"{text} An interval needs two seeds and two scoring images."
     if (best := max(arm.mean(names[0]) for arm in arms.values())) < LEARNT:
         return "cannot tell", f"Nothing was learnt: the best {names[0]} is {best:.1f}. Train for more steps."
-    if hardest.verdict == "cannot tell" and not deciding.sign:
+    if hardest.verdict == "cannot tell" and deciding.sign:
+        lost = " and ".join(name for name in names if hardest.figures[name].sign < 0)
+        text += f" It surely gains in {names[0]} and surely loses in {lost}: weigh the two for your use."
+    elif hardest.verdict == "cannot tell":
         text += " The 95% interval includes zero: more seeds, steps or scoring images would narrow it."
     return hardest.verdict, text
 

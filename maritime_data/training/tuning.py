@@ -152,13 +152,22 @@ def choose(findings: Findings) -> tuple[str, str]:
     ):
         return RIVAL, "Do not paste yet: the networks learnt nothing to judge by. Tune with more steps."
     contests = [comparison for comparison in findings.comparisons if comparison.against == RIVAL]
-    for contest in sorted(contests, key=lambda comparison: -comparison.figures[names[0]].mean):
-        gain, losses = contest.figures[names[0]], [contest.figures[name].sign < 0 for name in names]
-        if gain.mean >= LEAST_GAIN and min(gain.seeds) > 0 and not any(losses):
+    contests.sort(key=lambda comparison: -comparison.figures[names[0]].mean)
+    for contest in contests:
+        if not _objection(contest, names):
+            gain = contest.figures[names[0]]
             sure = "" if gain.sign > 0 else ", which may be chance"
             return contest.arm, f"Use {contest.arm}: {names[0]} {describe(gain)} against no pasting{sure}."
-    best = max(contests, key=lambda comparison: comparison.figures[names[0]].mean)
-    return (
-        RIVAL,
-        f"Do not paste: the best candidate, {best.arm}, has {names[0]} {describe(best.figures[names[0]])}.",
-    )
+    best = contests[0]
+    lead = f"{names[0]} {describe(best.figures[names[0]])}"
+    return RIVAL, f"Do not paste: the best candidate, {best.arm}, has {lead}, {_objection(best, names)}."
+
+
+def _objection(contest: Comparison, names: Sequence[str]) -> str | None:
+    if (gain := contest.figures[names[0]]).mean < LEAST_GAIN:
+        return f"and needs {LEAST_GAIN:+.1f}"
+    if lost := [
+        f"{name} {describe(contest.figures[name])}" for name in names if contest.figures[name].sign < 0
+    ]:
+        return f"but pays with {' and '.join(lost)}"
+    return None if min(gain.seeds) > 0 else "but does not lead with every seed"

@@ -60,17 +60,21 @@ def test_a_recipe_must_lead_with_every_seed(level, defaults, aimed, winner):
         Comparison(name, tuning.RIVAL, "cannot tell", {OBJECT_AP: Difference(np.mean(gap), -20, 20, gap)}, {})
         for name, gap in gaps.items()
     ]
-    arms = {name: ArmResult({OBJECT_AP: [level]}, {}) for name in (tuning.RIVAL, *gaps)}
-    rest = {
-        "verdict": "cannot tell",
-        "reason": "",
-        "measure": "IoU",
-        "scoring_images": 9,
-        "scenes": 3,
-        "notes": [],
-    }
-    chosen, reason = tuning.choose(Findings(pasted=["boat"], arms=arms, comparisons=contests, **rest))
+    chosen, reason = choice_among(contests, level)
     assert chosen == winner and reason.startswith("Do not paste") == (winner == tuning.RIVAL)
+
+
+def test_a_gain_that_is_turned_down_is_told_with_its_price():
+    figures = {OBJECT_AP: Difference(6, 2, 10, [5, 7]), "mIoU": Difference(-0.7, -1.1, -0.2, [-0.6, -0.8])}
+    chosen, reason = choice_among([Comparison("defaults", tuning.RIVAL, "cannot tell", figures, {})], 40)
+    assert chosen == tuning.RIVAL and reason.endswith("but pays with mIoU -0.7 [-1.1, -0.2].")
+
+
+def choice_among(contests, level):
+    names = tuning.RIVAL, *(contest.arm for contest in contests)
+    arms = dict.fromkeys(names, ArmResult({figure: [level] for figure in contests[0].figures}, {}))
+    rest = {"verdict": "cannot tell", "reason": "", "measure": "IoU", "scoring_images": 9, "scenes": 3}
+    return tuning.choose(Findings(pasted=["boat"], arms=arms, comparisons=contests, notes=[], **rest))
 
 
 def test_distractors_are_blobs_on_open_water():
