@@ -14,7 +14,7 @@ from ..dataset import Dataset, UsageError
 from ..decisions import open_reviewed
 from ..jobs import Runner, cache_folder, staged, staged_file
 from ..scoring import Findings, Scores
-from ..scoring.findings import LEARNT, Fold, describe, find
+from ..scoring.findings import LEARNT, Comparison, Fold, describe, find
 from ..scoring.page import write_findings
 from .aiming import Mistakes
 from .arms import Arm, Run, digest
