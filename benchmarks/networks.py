@@ -102,9 +102,7 @@ class Result(msgspec.Struct):
 def queue() -> Iterator[Run]:
     """Within a stage, every dataset comes before the next seed."""
     for seed, (data, pair) in product(SEEDS, PAIRS.items()):
-        yield from (Run("pairs", data, model, seed=seed) for model in pair[:2])
-    for data, pair in PAIRS.items():
-        yield Run("pairs", data, pair.yardstick)
+        yield from (Run("pairs", data, model, seed=seed) for model in (*pair[:2], pair.yardstick))
     for role, (data, pair), warm in product(range(2), PAIRS.items(), (True, False)):
         yield Run("sixth", data, pair[role], warm)
     for seed, (data, pair) in product(SEEDS, PAIRS.items()):
