@@ -12,6 +12,7 @@ import maritime_data as md
 from maritime_data.dataset import Object, open_dataset
 from maritime_data.decisions import open_reviewed
 from maritime_data.decisions.corrections import read_corrections
+from maritime_data.geometry.stance import pixels_in
 from maritime_data.review import apply_review
 from maritime_data.review.desk import Desk
 
@@ -101,12 +102,13 @@ def test_the_network_follows_clicks(vision, reviewer, pasted):
     tile = max(tiles, key=lambda tile: tile["box"][2] - tile["box"][0])
     x0, _, x1, y1 = tile["box"]
 
-    def area(*points):
+    def covered(*points):
         mend = one.client.post(f"api/donors/{tile['number']}/trial", json={"points": points}).json()["mend"]
-        return Object(1, "", mend["box"], mend["rle"]).area
+        item = Object(1, "", mend["box"], mend["rle"])
+        return [pixels_in((int(x), int(y), int(x) + 1, int(y) + 1), item).item() for x, y, _ in (hull, bow)]
 
     hull, bow = [(x0 + x1) / 2, y1 - 2, True], [x0 + (x1 - x0) / 8, y1 - 3, False]
-    assert 0 < area(hull, bow) < area(hull)
+    assert covered(hull) == [True, True] and covered(hull, bow) == [True, False]
 
 
 @pytest.mark.parametrize(

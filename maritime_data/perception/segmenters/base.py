@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
+import cv2
 import numpy as np
 
 from ...dataset import BoolMask, Box, Pixels, RotatedBox
@@ -55,6 +56,14 @@ class BoxSegmenter(Protocol):
 
     def cut(self, image: Pixels, prompts: Sequence[Prompt]) -> list[Cut | None]:
         """The best mask for each prompt, however poor, or None where there is nothing to cut."""
+
+
+def dabbed(mask: BoolMask, prompt: Prompt) -> BoolMask:
+    """With a dab of paint or of eraser at each of the prompt's points."""
+    pixels, radius = mask.astype(np.uint8), max(1, min(mask.shape) // 8)
+    for x, y, inside in prompt.points:
+        cv2.circle(pixels, (int(x) - prompt.box[0], int(y) - prompt.box[1]), radius, int(inside), cv2.FILLED)
+    return pixels > 0
 
 
 def estimate_iou(evidence: Sequence[float], weights: Sequence[float], bias: float) -> float:

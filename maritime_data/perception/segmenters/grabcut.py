@@ -16,7 +16,7 @@ import numpy as np
 
 from ...dataset import BoolMask, Box, Pixels
 from ...dataset.boxes import grow, window
-from .base import Cut, Prompt, estimate_iou
+from .base import Cut, Prompt, dabbed, estimate_iou
 
 WORK_AREA = 72 * 72
 """Pixels that a box is resized to."""
@@ -141,14 +141,6 @@ def _evidence(mask: BoolMask, others: list[BoolMask], clutter: float) -> Evidenc
     )
 
 
-def _clicked(mask: BoolMask, prompt: Prompt) -> BoolMask:
-    """With a dab of paint or of eraser at each of the prompt's points."""
-    pixels, radius = mask.astype(np.uint8), max(1, min(mask.shape) // 8)
-    for x, y, inside in prompt.points:
-        cv2.circle(pixels, (int(x) - prompt.box[0], int(y) - prompt.box[1]), radius, int(inside), cv2.FILLED)
-    return pixels > 0
-
-
 @dataclass(frozen=True)
 class GrabCut:
     name = "GrabCut"
@@ -176,7 +168,7 @@ class GrabCut:
         for number, mask in enumerate(masks if clutter < MAX_CLUTTER else masks[:1]):
             method = cv2.INTER_AREA if allowed.shape[1] < mask.shape[1] else cv2.INTER_LINEAR
             sized = cv2.resize(mask.astype(np.float32), allowed.shape[::-1], interpolation=method) >= 0.5
-            if mask.any() and (sized := _clicked(sized, prompt) & allowed).any():
+            if mask.any() and (sized := dabbed(sized, prompt) & allowed).any():
                 others = masks[:number] + masks[number + 1 :]
                 found.append((sized, _evidence(mask, others, clutter if number else 0)))
         return found

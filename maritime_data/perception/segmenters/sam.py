@@ -18,7 +18,7 @@ import numpy as np
 
 from ...dataset import BoolMask, Pixels, RotatedBox
 from ...dataset.boxes import grow, window
-from .base import Cut, Prompt, estimate_iou
+from .base import Cut, Prompt, dabbed, estimate_iou
 from .trimming import trimmed
 
 if TYPE_CHECKING:
@@ -104,7 +104,13 @@ class Sam:
 
 
 def _finished(mask: BoolMask, image: Pixels, prompt: Prompt) -> BoolMask:
-    return mask if prompt.points or min(mask.shape) > TINY else trimmed(mask, image, prompt.box)
+    """A click that the network did not heed still leaves its dab."""
+    if not prompt.points:
+        return mask if min(mask.shape) > TINY else trimmed(mask, image, prompt.box)
+    x0, y0, x1, y1 = prompt.box
+    within = (point for point in prompt.points if x0 <= point[0] < x1 and y0 <= point[1] < y1)
+    unheeded = tuple((x, y, inside) for x, y, inside in within if mask[int(y) - y0, int(x) - x0] != inside)
+    return dabbed(mask, prompt._replace(points=unheeded))
 
 
 @cache
