@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import cv2
 import numpy as np
 
 from ...dataset import ClassTable, Object, Sample
-from ...dataset.boxes import enclose, intersect
+from ...dataset.boxes import enclose, intersect, shared_areas
 from ...geometry.stance import Stance, pixels_in, stance_of
 
 MAX_MEMBERS = 6
@@ -34,7 +34,8 @@ def find_groups(sample: Sample, classes: ClassTable, stances: Sequence[Stance]) 
         rider.id: max(mounts, key=lambda mount: _contact(rider, mount), default=None) for rider in riders
     }
     pairs = [(rider, mount) for rider in riders if (mount := seats[rider.id]) and _contact(rider, mount)]
-    pairs += _unnamed_riders(things, roles)
+    partners = _partners([item for item in things if roles[item.label] in (None, "person")])
+    pairs += _unnamed_riders(things, partners, roles)
     paired = {item.id for pair in pairs for item in pair}
     furniture = [item for item in things if roles[item.label] in ("pole", "mounted")]
     has_poles = "pole" in roles.values()
@@ -51,10 +52,8 @@ def find_groups(sample: Sample, classes: ClassTable, stances: Sequence[Stance]) 
         elif role == "mounted" and has_poles:
             members = _connected(item, furniture)
             complete = _is_signpost(members, roles)
-        elif item.origin == "component" and role in (None, "person") and stance.whole:
-            complete = not any(
-                _entangled(item, other) for other in things if roles[other.label] in (None, "person")
-            )
+        elif stance.whole:
+            complete = not partners.get(item.id)
         if len(members) > 1 and complete:
             box, ids = enclose(*(member.box for member in members)), {member.id for member in members}
             together = item.with_mask(np.logical_or.reduce([pixels_in(box, m) for m in members]), *box[:2])
@@ -91,15 +90,23 @@ def _entangled(item: Object, other: Object) -> bool:
     )
 
 
-def _unnamed_riders(things: Sequence[Object], roles: Mapping[str, str | None]) -> list[tuple[Object, Object]]:
+def _partners(things: Sequence[Object]) -> dict[int, list[Object]]:
+    """By id, what each of the regions among them is entangled with."""
+    boxes, found = np.array([item.box for item in things]).reshape(-1, 4), {}
+    for item in (item for item in things if item.origin == "component"):
+        near = (things[k] for k in np.flatnonzero(shared_areas([_around(item)], boxes)))
+        found[item.id] = [other for other in near if _entangled(item, other)]
+    return found
+
+
+def _unnamed_riders(
+    things: Sequence[Object], partners: Mapping[int, Sequence[Object]], roles: Mapping[str, str | None]
+) -> Iterator[tuple[Object, Object]]:
     """Each region with the one that it sits on, where no classes name riders and their mounts."""
-    regions = [item for item in things if item.origin == "component"]
-    mounts, pairs = [item for item in regions if roles[item.label] is None], []
-    for rider in (item for item in regions if roles[item.label] in (None, "person")):
-        touched = [mount for mount in mounts if _entangled(rider, mount)]
-        if len(touched) == 1 and _sits_on(rider, touched[0]):
-            pairs.append((rider, touched[0]))
-    return pairs
+    for rider in things:
+        mounts = [o for o in partners.get(rider.id, ()) if o.origin == "component" and not roles[o.label]]
+        if len(mounts) == 1 and _sits_on(rider, mounts[0]):
+            yield rider, mounts[0]
 
 
 def _sits_on(rider: Object, mount: Object) -> bool:
