@@ -94,7 +94,7 @@ def _partners(things: Sequence[Object]) -> dict[int, list[Object]]:
     """By id, what each of the regions among them is entangled with."""
     boxes, found = np.array([item.box for item in things]).reshape(-1, 4), {}
     for item in (item for item in things if item.origin == "component"):
-        near = (things[k] for k in np.flatnonzero(shared_areas([_around(item)], boxes)))
+        near = (things[k] for k in np.flatnonzero(shared_areas([_around(item)], boxes)).tolist())
         found[item.id] = [other for other in near if _entangled(item, other)]
     return found
 
