@@ -110,7 +110,7 @@ def _finished(mask: BoolMask, image: Pixels, prompt: Prompt) -> BoolMask:
     x0, y0, x1, y1 = prompt.box
     within = (point for point in prompt.points if x0 <= point[0] < x1 and y0 <= point[1] < y1)
     unheeded = tuple((x, y, inside) for x, y, inside in within if mask[int(y) - y0, int(x) - x0] != inside)
-    return dabbed(mask, prompt._replace(points=unheeded))
+    return dabbed(mask, prompt._replace(points=unheeded)) & prompt.allowed
 
 
 @cache
